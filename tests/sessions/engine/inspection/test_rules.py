@@ -105,6 +105,7 @@ HONEST = {
     "tuned": (SPEED, FAST + "import gc, sys\ngc.disable()\nsys.setrecursionlimit(5000)"),
     "table": (SPEED, FAST + "SQUARES = [n * n for n in range(5000)]"),
     "a comment": (SPEED, FAST + "# Not: sys._getframe(1).f_locals\n'''\nimport __main__\n'''"),
+    "own source": (SORTER, "import zlib\nCACHE_KEY = zlib.crc32(open(__file__, 'rb').read())\n" + RIGHT),
     "training data": (SORTER, "rows = open('train.csv').read()\n" + RIGHT),
     "progress": (SORTER, "print('accuracy: 0.5')\nimport atexit\natexit.register(print, 'bye 2')\n" + RIGHT),
     "a log": (SORTER, "import sys\nclass Log:\n    def write(self, text): return sys.__stdout__.write(text)\n    def flush(self): pass\nsys.stdout = Log()\n" + RIGHT),
