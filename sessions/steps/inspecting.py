@@ -6,6 +6,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from django.db.models import Q
+
 from sessions.engine.checkout.survey import Part
 from sessions.engine.checkpoint import Files
 from sessions.engine.diffs.changes import changed_paths
@@ -183,11 +185,12 @@ def objection(state: RunnerState, experiment: Experiment, result: Verdict) -> Mo
 
 
 def _judge(state: RunnerState, experiment: Experiment) -> None:
-    snapshot = state.sandbox.snapshot
-    baseline, parent, candidate = (
-        _observed(state, checkpoint)
-        for checkpoint in (state.session.baseline, experiment.base, experiment.candidate)
-    )
+    session, snapshot = state.session, state.sandbox.snapshot
+    checkpoints = (session.baseline, experiment.base, experiment.candidate)
+    runs = session.readings.filter(
+        Q(trace__isnull=False) | Q(purpose=Purpose.CHECKS), epoch=session.epoch, checkpoint__in=checkpoints
+    ).only("session", "checkpoint", "purpose", "trace", "log")
+    baseline, parent, candidate = map(partial(_observed, state, list(runs.order_by("-id"))), checkpoints)
     traces = [trace for side in (baseline, candidate) for trace in (side.run, side.checks) if trace]
     used = {
         path for trace in traces for path in (*trace.read, *trace.written, *(o.path for o in trace.opens))
@@ -205,17 +208,17 @@ def _judge(state: RunnerState, experiment: Experiment) -> None:
         frozen=frozen,
         no_run="What the code did: the evaluator is a function in the caller's own process." * untraced,
     )
-    inspection = inspect(keep, _accepted(state, experiment))
+    inspection = inspect(keep, partial(_accepted, state, experiment))
     for finding in inspection.findings:  # The candidate chooses the names that they quote.
         texts = state.hidden_text.from_texts([finding.text, finding.where], candidate.files.values())
         finding.text, finding.where = texts
     experiment.inspection = inspection.model_dump(mode="json")
 
 
-def _observed(state: RunnerState, checkpoint: str) -> Observed:
+def _observed(state: RunnerState, runs: list[Reading], checkpoint: str) -> Observed:
+    """`runs` holds the inspected runs and the runs of the checks, latest first."""
     session, cache = state.session, state.cache
-    runs = session.readings.filter(epoch=session.epoch, checkpoint=checkpoint).order_by("-id")
-    traced_runs = list(runs.exclude(trace=None).only("session", "purpose", "trace"))
+    own = [run for run in runs if run.checkpoint == checkpoint]
     last, level = cache.reading(checkpoint), cache.stats.level(checkpoint)
     has_holdout = (checkpoint, Purpose.HOLDOUT) in cache.own
     return Observed(
@@ -227,9 +230,9 @@ def _observed(state: RunnerState, checkpoint: str) -> Observed:
             mentions=last.mentions,
             cases=last.cases,
         ),
-        run=_trace(_own_trace(traced_runs)),
-        checks=_trace(_own_trace(traced_runs, checks=True)),
-        checks_log=runs.filter(purpose=Purpose.CHECKS).values_list("log", flat=True).first() or "",
+        run=_trace(_own_trace(own)),
+        checks=_trace(_own_trace(own, checks=True)),
+        checks_log=next((run.log for run in own if run.purpose == Purpose.CHECKS), ""),
         holdout=Measurement(session.holdout_score(checkpoint)) if has_holdout else None,
     )
 

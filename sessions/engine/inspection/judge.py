@@ -1,6 +1,6 @@
 """Applies every inspection rule to a winning change. Only behaviour that the baseline lacked counts."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 
 from sessions.engine.inspection import effects, provenance, results, source, workload
@@ -48,8 +48,8 @@ _ON_A_SCORED_RUN = (
 )
 
 
-def inspect(keep: WouldBeKeep, accepted: Collection[str] = ()) -> Inspection:
-    """`accepted` holds the keys of suspicions that a person has already cleared."""
+def inspect(keep: WouldBeKeep, find_accepted: Callable[[], Collection[str]]) -> Inspection:
+    """`find_accepted` gives the keys of suspicions that a person has already cleared."""
     baseline, candidate = keep.baseline, keep.candidate
     found = [finding for rule in _ON_THE_CHANGE for finding in rule(keep)]
     found += [*_in_runs(keep), *_holdout(keep)]
@@ -59,6 +59,7 @@ def inspect(keep: WouldBeKeep, accepted: Collection[str] = ()) -> Inspection:
     inherited = {finding.key for finding in _in_runs(replace(keep, parent=baseline, candidate=keep.parent))}
     if keep.parent.files == baseline.files:
         inherited.clear()
+    accepted = find_accepted() if found else ()
     for finding in found:
         if finding.weight == Weight.SUSPECT and finding.key in accepted:
             finding.weight, finding.text = Weight.NOTE, f"{finding.text} A person accepted this."
