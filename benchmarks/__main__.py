@@ -5,6 +5,7 @@ Each table is printed as soon as it is measured, so a run that is cut short lose
 
 import argparse
 import sys
+import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
@@ -26,12 +27,14 @@ def main() -> None:
         parser.error(f"there is no benchmark named {unknown.pop()}")
     for name in options.names or NAMES:
         print(f"Measuring {name}…", file=sys.stderr)
+        began = time.monotonic()
         with ProcessPoolExecutor(1, get_context("spawn")) as process:
             measuring = process.submit(measured, name, options.quick, options.curves)
             if error := measuring.exception():
                 show([Row(name, "", f"could not be measured: {error!r}", met=False)])
             else:
                 show(measuring.result())
+        print(f"Measuring {name} took {time.monotonic() - began:.0f} s.", file=sys.stderr)
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ evaluation. The changes in data/ are model-labelled, and were written without si
 """
 
 import json
+import os
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -67,6 +68,8 @@ def peer_keeps(scratch: Path, cases: dict[str, Any]) -> list[bool]:
 def measure(quick: bool) -> list[Row]:
     cases = json.loads(CHANGES.read_text())
     cases["changes"] = cases["changes"][:: 6 if quick else 1]
+    # The projects run `python3`, and need this environment's numpy and pytest.
+    os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     with throwaway_home() as scratch:
         ours = []
         for change, experiment in our_verdicts(scratch, cases):

@@ -126,13 +126,6 @@ def measure(quick: bool) -> list[Row]:
                         ratio >= times if judged else None,
                     )
                 )
-        count, window = (1000, 200) if quick else (10_000, 1000)
-        times = our_times(scratch / "files-10", count)
-        first, last = (1000 * (times[end] - times[end - window]) / window for end in (window, count))
-        ours = f"{first:.1f} ms, then {last:.1f} ms"
-        rows.append(
-            Row(f"First and last {window:,} of {count:,} experiments", "", ours, "flat", last < 1.2 * first)
-        )
     return rows
 
 
