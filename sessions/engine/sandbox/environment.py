@@ -32,6 +32,14 @@ _FRAMEWORKS = re.compile(
     r"|TORCH\w+|TF_(CPP|CUDNN|DETERMINISTIC|ENABLE|FORCE|GPU|NUM|USE|XLA)_\w+|TOKENIZERS_PARALLELISM"
     r"|HF_HOME|(HF_HUB|HF_DATASETS|TRANSFORMERS)_(CACHE|OFFLINE)|PROMPTFOO_DISABLE_\w+|DO_NOT_TRACK"
 )
+_RUNTIMES = re.compile(
+    r"\w+_(NUM|MAX|MAXIMUM)_THREADS|(GOMP|NUMBA|MALLOC|CARGO_PROFILE)_\w+|GLIBC_TUNABLES|UV_THREADPOOL_SIZE"
+    r"|GO(MAXPROCS|GC|MEMLIMIT|DEBUG|FLAGS|AMD64|EXPERIMENT)|CGO_ENABLED|PYTHON(MALLOC|_GIL|_JIT)"
+)
+"""They change a program's speed or memory, and the project's own code never names them.
+
+PYTHONOPTIMIZE is left out, since it turns off the assertions that check a change.
+"""
 _HOSTS_INSTALLATION = re.compile(r"(?!HF_|TORCH_HOME)[A-Z]+_(\w+_)?(HOME|PATH|ROOT|VERSION)")
 """Among the frameworks' variables, these would mislead a run in an image."""
 _ONLINE = re.compile("|".join([*CERTIFICATES, "(?i:(https?|all|no)_proxy)"]))
@@ -56,7 +64,7 @@ def environment(
     if not access.online:
         # Or Hugging Face's libraries retry the network for minutes before they use the files that they have.
         variables["HF_HUB_OFFLINE"] = "1"
-    kinds = [_PERSONAL, _FRAMEWORKS, *[_TOOLCHAINS] * (not image), *[_ONLINE] * access.online]
+    kinds = [_PERSONAL, _FRAMEWORKS, _RUNTIMES, *[_TOOLCHAINS] * (not image), *[_ONLINE] * access.online]
     for name, value in os.environ.items():
         usual = any(kind.fullmatch(name) for kind in kinds)
         if image and _HOSTS_INSTALLATION.fullmatch(name):

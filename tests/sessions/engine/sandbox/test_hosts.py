@@ -68,6 +68,7 @@ def test_the_settings_of_frameworks_are_passed_on_and_their_secrets_are_not(benc
             "TF_XLA_FLAGS",
             "PROMPTFOO_DISABLE_TELEMETRY",
         ),
+        *("NUMBA_NUM_THREADS", "POLARS_MAX_THREADS", "GOMAXPROCS", "MALLOC_ARENA_MAX"),
     ]
     kept_back = ["HF_TOKEN", "NVIDIA_API_KEY", "TORCH_HUB_TOKEN", "TRITON_PASSWORD", "TF_VAR_db"]
     for name in passed + kept_back:
