@@ -82,6 +82,12 @@ class Editor:
     def _attempt(self, draft: Draft, action: str) -> HttpResponse:
         spec = trial_spec(draft) if action == "try" else draft.spec()
         checking.admit(self.actor, self.place.directory, spec)
+        layout = suggest(self.place.directory, Draft()).layout
+        if layout and layout.lacks_network(spec.evaluator):
+            raise Refused(
+                "The command calls a model, and runs have no network. In the spec's text, under [evaluator], "
+                'set network = true, and name the key as in env = ["OPENAI_API_KEY"].'
+            )
         # An edit may have brought a price or a live system that the page had not yet told of.
         if (notice := consequences(spec)) and notice != self.request.POST.get("told"):
             raise Conflict(f"{notice} Nothing has run. Press the button again to continue.")

@@ -171,11 +171,8 @@ class Interview:
             self._set("evaluator.restore", ask("Which command puts a state back, if any?", "", str) or None)
 
     def _network(self) -> None:
-        """Without it, a model's client retries for minutes before the run fails."""
-        layout, spec = self.found.layout, trial_spec(self.draft).evaluator
-        if not (layout and layout.online) or spec.online or spec.setup:
-            return
-        if spec.command != layout.fields["evaluator.command"]:
+        layout = self.found.layout
+        if not (layout and layout.lacks_network(trial_spec(self.draft).evaluator)):
             return
         if not (self.asking and typer.confirm("It calls a model. May runs use the network?", True, err=True)):
             raise Refused(

@@ -72,6 +72,15 @@ def test_the_owner_gives_the_grants_that_a_spec_needs_from_the_form(project, own
     assert Session.objects.get().spec_file == str(project / "autoresearch.toml")
 
 
+def test_a_suite_that_calls_a_model_is_not_tried_without_the_network(project, owner):
+    (project / "autoresearch.toml").unlink()
+    (project / "prompt.txt").write_text("Sort this: {{text}}\n")
+    (project / "promptfooconfig.yaml").write_text("prompts: [file://prompt.txt]\nproviders: [openai:gpt-5]\n")
+    response = press(signed_in(owner), f"/launch/?directory={project}", "try")
+    assert response.status_code == 422
+    assert b"set network = true" in response.content
+
+
 def test_a_spec_that_changed_on_disk_meanwhile_is_not_overwritten(project, owner):
     before = (project / "autoresearch.toml").read_text()
     response = press(signed_in(owner), f"/launch/?directory={project}", "save", budget="1h", opened="earlier")

@@ -23,7 +23,7 @@ from sessions.engine.onboarding.discovery.prose import (
     said,
 )
 from sessions.engine.paths import path_matcher
-from sessions.engine.spec import Direction
+from sessions.engine.spec import Direction, EvaluatorSpec
 from sessions.engine.values.python import parse
 
 _REAL = r"-?\d{1,15}(?:\.\d+)?"
@@ -40,6 +40,11 @@ class Layout:
     """Files that its instructions forbid to change."""
     online: bool = False
     """Whether its command calls a model over the network."""
+
+    def lacks_network(self, evaluator: EvaluatorSpec) -> bool:
+        """Without it, a model's client retries for minutes before the run fails."""
+        own_command = evaluator.command == self.fields.get("evaluator.command") and not evaluator.setup
+        return self.online and own_command and not evaluator.online
 
 
 def recognise(folder: Folder) -> Layout | None:
