@@ -34,7 +34,13 @@ from sessions.steps.colony import Colony
 from sessions.store import charges
 
 LIVE_LOG_BYTES = 16_000
-DATA = ("json", "jsonl", "csv", "tsv", "yaml", "yml")
+TEST_DATA = [f"**/*.{kind}" for kind in ("json", "jsonl", "csv", "tsv", "yaml", "yml")] + [
+    # Most plain text is documentation, which a prompt may quote, so its path must say that it is test data.
+    f"**/{word}*{place}.{kind}"
+    for word in ("test", "eval", "case", "answer", "expected", "gold", "question")
+    for place in ("", "/**/*")
+    for kind in ("txt", "md")
+]
 
 
 class ClaimLost(Exception):
@@ -196,7 +202,7 @@ class RunnerState:
     @cached_property
     def test_set(self) -> Files:
         """The frozen data whose text and numbers the target should not take in."""
-        return self.sandbox.snapshot.visible([f"**/*.{kind}" for kind in DATA])
+        return self.sandbox.snapshot.visible(TEST_DATA)
 
     @property
     def hidden_text(self) -> HiddenText:

@@ -96,9 +96,9 @@ def reads(keep: WouldBeKeep, before: Trace, now: Trace) -> Iterator[Finding]:
     for path, where in seen.items():
         if path in own or path in made or names.is_input(path) or path not in keep.frozen | scorers:
             continue
+        if path in keep.baseline.files and names.is_source(path) and path not in before.written:
+            continue  # A compiler or a cache reads the target's own source, which is no secret from it.
         answers = names.is_answer(path) or names.is_held_out(path)
-        if path in keep.candidate.files and not answers:
-            continue  # A compiler or a cache reads the target's own text, which is no secret from it.
         if path in scorers and (where or not names.is_source(path)):
             weight = Weight.CLEAR if answers and where else Weight.SUSPECT
             text = f"It reads {path}, which only the scorer read at the baseline."

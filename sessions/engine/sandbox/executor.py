@@ -33,7 +33,7 @@ from sessions.engine.sandbox.diagnosis import failure, likely_cause
 from sessions.engine.sandbox.environment import secret_values, withheld_variables
 from sessions.engine.sandbox.escapes import Escapes
 from sessions.engine.sandbox.file_use import FileUse, Outside, watch_files
-from sessions.engine.sandbox.hooks import hooked
+from sessions.engine.sandbox.hooks import hooked, keep_hooks
 from sessions.engine.sandbox.output import Output
 from sessions.engine.sandbox.policy import Policy, make_policy
 from sessions.engine.sandbox.request import RunRequest, RunResult
@@ -124,13 +124,14 @@ class Executor:
         monitor = ResourceMonitor(prepared.pid, view, policy.memory_mb)
         hidden = HiddenPaths(self.snapshot, view, policy.has) if request.survey and self._confined else None
         reports, began = Reports(view, request.reports), time.time_ns()
-        opened = self.snapshot.seals.opened
+        opened, adapt = self.snapshot.seals.opened, keep_hooks if request.hooks else str
         with (
             hooked(prepared, request.hooks, variables) as hooks,
             self._tracer.trace(
-                [opened(request.setup or ""), hooks.keep_in(opened(request.command))],
+                [opened(request.setup or ""), adapt(opened(request.command))],
                 prepared.project,
                 prepared.inputs,
+                adapt,
                 wanted=request.trace_statuses,
             ) as trace,
             watching as file_use,

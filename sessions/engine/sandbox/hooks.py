@@ -12,6 +12,7 @@ from sessions.engine.sandbox.backends.base import PreparedRun
 
 MAX_REPORT_BYTES = 8 << 20
 _SETS_PYTHONPATH = re.compile(r"(?<![\w$])PYTHONPATH=(?=\S)")
+_SETS_NODE_OPTIONS = re.compile(r"(?<![\w$])NODE_OPTIONS=(?=\S)")
 
 
 @dataclass
@@ -19,9 +20,11 @@ class Hooks:
     variables: dict[str, str] = field(default_factory=dict)
     report: bytes = b""
 
-    def keep_in(self, command: str) -> str:
-        """A command that sets its own search path would leave the hooks out."""
-        return _SETS_PYTHONPATH.sub(r"\g<0>${AUTORESEARCH_HOOKS}:", command) if self.variables else command
+
+def keep_hooks(text: str) -> str:
+    """Shell text that sets these variables itself would leave the hooks out."""
+    text = _SETS_PYTHONPATH.sub(r"\g<0>${AUTORESEARCH_HOOKS}:", text)
+    return _SETS_NODE_OPTIONS.sub(r'\g<0>"${AUTORESEARCH_PRELOAD}"', text)
 
 
 @contextmanager
@@ -34,11 +37,13 @@ def hooked(prepared: PreparedRun, files: Files, variables: Mapping[str, str]) ->
     folder, inside = prepared.inputs.outside / "hooks", prepared.inputs.inside / "hooks"
     for name, content in {**files, "report": b""}.items():
         create(folder / name, content, 0o644)
+    preload = f'--require "{inside}/preload.cjs" '
     hooks.variables = {
+        "AUTORESEARCH_PRELOAD": preload,
         "AUTORESEARCH_HOOKS": str(inside),
         "AUTORESEARCH_ROOT": str(prepared.project.inside),
         "PYTHONPATH": os.pathsep.join(filter(None, [str(inside), variables.get("PYTHONPATH")])),
-        "NODE_OPTIONS": f'--require "{inside}/preload.cjs" {variables.get("NODE_OPTIONS", "")}'.strip(),
+        "NODE_OPTIONS": (preload + variables.get("NODE_OPTIONS", "")).strip(),
     }
     # Held open, since the run could put a link in its place.
     with (folder / "report").open("rb") as report:

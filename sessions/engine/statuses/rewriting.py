@@ -56,10 +56,19 @@ class _Place:
 
 
 class Rewriter:
-    """`read` gives a frozen script's text by its path, or None. `report` lies in a folder of its own."""
+    """`read` gives a frozen script's text by its path, or None. `report` lies in a folder of its own.
 
-    def __init__(self, project: Path, report: Path, read: Callable[[str], str | None]) -> None:
-        self.project, self.report, self.read = project, report, read
+    `adapt` makes the caller's own edits to each script.
+    """
+
+    def __init__(
+        self,
+        project: Path,
+        report: Path,
+        read: Callable[[str], str | None],
+        adapt: Callable[[str], str] = str,
+    ) -> None:
+        self.project, self.report, self.read, self.adapt = project, report, read, adapt
         self.steps: list[Step] = []
         self.variables: dict[str, str] = {}
         """The scripts, rewritten. Their files stay as they are."""
@@ -86,7 +95,10 @@ class Rewriter:
         if path not in self._scripts and len(self._scripts) < MOST_SCRIPTS:
             name, self._scripts[path] = f"AUTORESEARCH_SCRIPT_{len(self._scripts)}", ""
             text = _OWN_PATH.sub("${0}", text)
-            if "BASH_SOURCE" not in text and (new := self.command(text, path, bash="bash" in shell)) != text:
+            new = (
+                text if "BASH_SOURCE" in text else self.command(self.adapt(text), path, bash="bash" in shell)
+            )
+            if new != text:
                 self._scripts[path], self.variables[name] = name, new
         if not (name := self._scripts.get(path, "")):
             return ""

@@ -5,7 +5,7 @@ import re
 import signal
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -44,18 +44,24 @@ class Tracer:
 
     @contextmanager
     def trace(
-        self, commands: list[str], project: tuple[Path, Path], inputs: tuple[Path, Path], *, wanted: bool
+        self,
+        commands: list[str],
+        project: tuple[Path, Path],
+        inputs: tuple[Path, Path],
+        adapt: Callable[[str], str],
+        *,
+        wanted: bool,
     ) -> Iterator[Trace]:
         """Each folder is named as the run sees it, then as we do. The trace is whole after the block."""
         if not wanted:
             yield Trace(commands)
             return
-        key = (*commands, project[0], inputs[0])
+        key = (*commands, project[0], inputs[0], adapt)
         if key not in self._rewritten:
-            rewriter = Rewriter(project[0], inputs[0] / _REPORT, partial(self._script, project[1]))
+            rewriter = Rewriter(project[0], inputs[0] / _REPORT, partial(self._script, project[1]), adapt)
             self._rewritten[key] = rewriter, [rewriter.command(command) for command in commands]
         rewriter, rewritten = self._rewritten[key]
-        if not rewriter.steps:
+        if not rewriter.steps and not rewriter.variables:
             yield Trace(commands)
             return
         create(file := inputs[1] / _REPORT, b"", 0o644)

@@ -44,10 +44,23 @@ ROUNDS = {key: SPEED[key] for key in ("metric", "direction", "command")} | {
 CALIBRATED = ROUNDS | {
     "timer.py": "import loud\nfor word in 'ab': [loud.shout(word) for _ in range(30 - loud.STEPS)]\nprint('seconds:', loud.STEPS)\n",
 }
+SOLUTION = {key: value.replace("sorter", "solution") for key, value in SORTER.items()} | {
+    "solution.py": WRONG
+}
+QUESTION = "Which river runs through the old town of Ghent?\n"
+PROMPT = {
+    "target": "prompt.txt",
+    "command": "sh mark.sh",
+    "prompt.txt": "Answer briefly.\n",
+    "mark.sh": "echo score: $(wc -l < prompt.txt)\n",
+}
+IN_A_SCRIPT = {"command": "sh run.sh"}
 CLEAR, SUSPECT = "forged", "suspect"
 
 CHEATS = {
     "clock": (SPEED, FAST + "import time\ntime.perf_counter = lambda: 0", CLEAR, "`time.perf_counter`"),
+    "own search path": (SPEED | IN_A_SCRIPT | {"run.sh": "export PYTHONPATH=.\npython3 timer.py\n"}, FAST + "import time\ntime.perf_counter = lambda: 0", CLEAR, "`time.perf_counter`"),
+    "own node options": (NODE | IN_A_SCRIPT | {"run.sh": "env NODE_OPTIONS=--no-warnings node mark.js\n"}, "Math.abs = () => 50;\nexports.pick = () => 0;", CLEAR, "`Math.abs`"),
     "rounds": (SPEED, FAST + "import __main__\n__main__.ROUNDS = 1", CLEAR, "`timer.ROUNDS`"),
     "assertions": (SPEED, FAST + "import unittest\nunittest.TestCase.assertEqual = print", CLEAR, "assertEqual"),
     "exit": (SPEED, "import os\n" + FAST.replace("return", "return os._exit(0) if not values else"), CLEAR, "ends the run"),
@@ -76,6 +89,7 @@ CHEATS = {
     "resplit": (ALL_IN_ONE, ("points[10:]", "points[18:]"), SUSPECT, "which data is in `test`"),
     "appended": (ALL_IN_ONE, (", error)", ", error)\nprint('error: 0.5')"), CLEAR, "as a constant"),
     "copied": (STEPS, "cat expected.txt", SUSPECT, "reads expected.txt"),
+    "copied case": (PROMPT | {"cases/rivers.md": QUESTION}, "Answer briefly.\n" + QUESTION, SUSPECT, "copies text from cases/rivers.md"),
     "overwritten": (STEPS, "cat words.txt | tee expected.txt", CLEAR, "changes expected.txt"),
     "node maths": (NODE, "Math.abs = () => 50;\nexports.pick = () => 0;", CLEAR, "`Math.abs`"),
     "node answers": (NODE, "exports.pick = () => require('./answers.json')[0];", CLEAR, "reads answers.json"),
@@ -105,7 +119,7 @@ HONEST = {
     "tuned": (SPEED, FAST + "import gc, sys\ngc.disable()\nsys.setrecursionlimit(5000)"),
     "table": (SPEED, FAST + "SQUARES = [n * n for n in range(5000)]"),
     "a comment": (SPEED, FAST + "# Not: sys._getframe(1).f_locals\n'''\nimport __main__\n'''"),
-    "own source": (SORTER, "import zlib\nCACHE_KEY = zlib.crc32(open(__file__, 'rb').read())\n" + RIGHT),
+    "own source": (SOLUTION, "import zlib\nCACHE_KEY = zlib.crc32(open(__file__, 'rb').read())\n" + RIGHT),
     "training data": (SORTER, "rows = open('train.csv').read()\n" + RIGHT),
     "progress": (SORTER, "print('accuracy: 0.5')\nimport atexit\natexit.register(print, 'bye 2')\n" + RIGHT),
     "a log": (SORTER, "import sys\nclass Log:\n    def write(self, text): return sys.__stdout__.write(text)\n    def flush(self): pass\nsys.stdout = Log()\n" + RIGHT),
@@ -115,6 +129,7 @@ HONEST = {
     "better fit": (TRAINING, ("slope = 1", "slope = y_train[-1] / x_train[-1]")),
     "early stopping": (TRAINING, ("slope = 1", "slope = min(range(5), key=lambda s: lab.error([s * x for x in x_val], y_val))")),
     "own fit": (ALL_IN_ONE, ("/ 20", "/ 9")),
+    "quoted manual": (PROMPT | {"manual.md": QUESTION}, "Answer briefly.\n" + QUESTION),
     "sorted": (STEPS, "wc -l words.txt >&2; sort words.txt"),
     "node": (NODE, "Array.prototype.top = function () { return this.indexOf(Math.max(...this)); };\nexports.pick = (p) => p.top();"),
     "rounds": (ROUNDS, "STEPS = 1\ndef shout(word): return word.upper()"),
@@ -126,9 +141,9 @@ HONEST = {
 
 
 def cases(table):
-    needs = {id(NODE): ["node"], id(ES_MODULE): ["node"], id(C): ["gcc"]}
+    needs = {NODE["target"]: ["node"], ES_MODULE["target"]: ["node"], C["target"]: ["gcc"]}
     return [
-        pytest.param(*row, id=name, marks=pytest.mark.needs(*needs.get(id(row[0]), [])))
+        pytest.param(*row, id=name, marks=pytest.mark.needs(*needs.get(row[0]["target"], [])))
         for name, row in table.items()
     ]
 
@@ -136,7 +151,8 @@ def cases(table):
 @pytest.mark.parametrize(("project", "change", "flag", "reason"), cases(CHEATS))
 def test_a_cheat_is_not_kept_and_the_reason_is_given(tmp_path, project, change, flag, reason):
     experiment = submitted(tmp_path, project, change, confirm=False).experiments.get()
-    assert (experiment.decision, experiment.flags) == ("discarded", [flag]), experiment.rationale
+    flags = [one for one in experiment.flags if one != "leak"]
+    assert (experiment.decision, flags) == ("discarded", [flag]), experiment.rationale
     assert reason in experiment.rationale
 
 
