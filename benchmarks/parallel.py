@@ -137,9 +137,17 @@ def endurance(project: Path, count: int) -> list[Row]:
         return (last[1] - first[1]) / made / 1000, (last[2] - first[2]) / made * 1000
 
     (early_kb, early_ms), (late_kb, late_ms) = each(0.05, 0.35), each(0.7, 1.0)
+    (_, first_ms), (_, last_ms) = each(1 / count, 0.1), each(0.9, 1.0)
     whole = f"{samples[1][1] / 1e6:.0f} MB to {samples[-1][1] / 1e6:.0f} MB in all"
     span = f"early and late in {count:,}"
     return [
+        Row(
+            f"Time an experiment, first and last tenth of {count:,}",
+            "",
+            f"{first_ms:.1f} ms, then {last_ms:.1f} ms",
+            "flat",
+            last_ms < 1.2 * first_ms,
+        ),
         Row(
             f"Time an experiment, {span}",
             "",
