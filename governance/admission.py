@@ -98,6 +98,6 @@ def _widenings(spec: Spec) -> Iterator[tuple[str, str]]:
         for key in ("env", "readable", "writable", "base_url"):
             if getattr(access, key, None):
                 yield key, f"{table}.{key}"
-    # An instance's role is there whether or not the owner meant it for models, as a model's key is not.
+    # Unlike an API key, a cloud instance's role may not be meant for models, so it needs a grant.
     if any(split_model(model)[0] in CLOUDS for stage in spec.modifier for model in stage.models):
         yield "cloud", "modifier.model"

@@ -78,7 +78,7 @@ class PolicyGovernor:
             decisions.close(session, decision, State.WITHDRAWN, why)
 
     def _immune(self, session: Session) -> Immune:
-        # A release raises the inbox, and is the one change to what Immune remembers that others make.
+        # Only a release from quarantine changes Immune's state from outside, and it increments `inbox`.
         state = (id(session), session.epoch, session.inbox)
         if self._watching is None or self._watching[0] != state:
             self._watching = state, Immune(session)

@@ -96,7 +96,7 @@ def _look_for_anomaly(session: Session, charge: Charge) -> None:
 
 
 def _known_to_be_dear(session: Session, number: int | None) -> bool:
-    """We chose to repeat the run, to confirm it or to close, so one dear change is one anomaly."""
+    """Whether the experiment already has a cost anomaly. Its repeats must not add more."""
     anomalies = (entry for entry in scores.history(session) if entry.cause == policy.Cause.COST_ANOMALY)
     return number is not None and any(entry.iteration == number for entry in anomalies)
 

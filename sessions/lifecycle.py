@@ -439,8 +439,8 @@ def require_parent(session: Session, checkpoint: str) -> None:
         raise Refused("is not a checkpoint of this session", "parent")
     if not may_build_on(session, checkpoint):
         raise Refused(
-            "Only an experiment that passed the gate, was run and has its verdict can be built on, and "
-            "never one that tampered, gamed the scorer or is under suspicion."
+            "You can build only on a finished experiment that was allowed to run, and that did not "
+            "tamper, cheat or come under suspicion of cheating."
         )
 
 

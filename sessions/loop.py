@@ -62,7 +62,7 @@ def advance(state: RunnerState) -> Move | None:
 
 
 def propose(state: RunnerState, *, ahead: bool = False) -> Move | None:
-    """A person's edit comes first, then a branch's gain or a sibling's, then the strategy's next idea."""
+    """In order: a submitted edit, a branch to merge, a win from the colony, or the strategy's next idea."""
     limit = pacing.limit_reached(state)
     if limit in ("", StopReason.EXHAUSTED) and pacing.has_room(state) and pacing.is_time(state):
         if state.submissions:
@@ -136,12 +136,12 @@ def measure(state: RunnerState, experiment: Experiment) -> Move | None:
         return intake.carry_over(state, experiment, score)
     confirming = any(job.doing == Purpose.CONFIRM for job in state.in_flight)
     if result.purpose == Purpose.CONFIRM and confirming and not state.runs_apart:
-        return None  # The win being confirmed may raise the bar, and spare this run.
+        return None  # If the other candidate is kept, this run may be unnecessary.
     return inspecting.run_for(state, experiment, result)
 
 
 def compare(state: RunnerState, experiment: Experiment, outdated: bool) -> Verdict | RunNeeded:
-    """With the best or, where that has moved on since the proposal, with the state that it edited."""
+    """Compare the candidate with the best, or with its parent if the best has changed meanwhile."""
     cache, session = state.cache, state.session
     comparison = Comparison(
         experiment=experiment.number,

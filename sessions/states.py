@@ -135,7 +135,7 @@ class CarriedStates:
     """By the experiment that each comes from."""
 
     def store(self, session: Session) -> dict[str, Any]:
-        """Put them in the session's place, and return what the trail vouches for."""
+        """Store these versions as the session's baseline and front. Return the audit event's data."""
         session.baseline = Checkpoint.store(self.baseline)
         session.front = list(dict.fromkeys(map(Checkpoint.store, self.front)))
         carried = {Checkpoint.store(files): number for number, files in self.kept.items()}

@@ -125,7 +125,7 @@ def in_a_row(answers: Iterable[bool | None], count: int) -> bool:
 
 
 def patience(holds: int, *, live: bool) -> int:
-    """How many setbacks in a row have the best measured again, once it has held so many times."""
+    """How many setbacks in a row trigger a recheck of the best. It doubles with each recheck passed."""
     return 1 if live else SETBACKS_TO_DOUBT << holds
 
 

@@ -29,7 +29,7 @@ POLL_SECONDS = 0.1
 SHORT_WAIT_SECONDS = 2.0
 """A runner sits out a wait up to this long, since giving a session up means reading it in again."""
 TURN_SECONDS = 10.0
-"""How long a session runs before it makes way for one that is queued, for each second of reading it in."""
+"""Seconds that a session runs before yielding to a queued one, for each second that it took to load."""
 LOOK_AROUND_SECONDS = 1.0
 HARMLESS_SUSPENSION = 0.01
 """As a share of a job's time. A night's run is not made again for a hiccup of a second."""

@@ -107,7 +107,7 @@ def _trace_baseline(state: RunnerState) -> Tracing | None:
 
 
 def run_for(state: RunnerState, experiment: Experiment, wanted: RunNeeded) -> Move | None:
-    """The run that the verdict asks for. A winner's repeat is its inspected run, if it is exact or clear."""
+    """The run that the verdict asks for. With no noise or a large lead, a winner's repeat is inspected."""
     cache, baseline = state.cache, state.session.baseline
     repeat = wanted.purpose == Purpose.CONFIRM and wanted.checkpoint == experiment.candidate
     untraced = not _own_trace(cache.of_candidate(experiment))
@@ -258,7 +258,7 @@ def _scorer_files(state: RunnerState, baseline: Observed) -> Files:
 
 
 def _accepted(state: RunnerState, experiment: Experiment) -> set[str]:
-    """What a person accepted in this very change, and what still holds of the states that it builds on."""
+    """The keys of findings that a person accepted for this change, or that its parents still have."""
     earlier = state.session.experiments.exclude(inspection=None).values_list("inspection", flat=True)
 
     def findings(**which: object) -> list[dict[str, object]]:

@@ -26,7 +26,7 @@ from sessions.store import charges, events
 # `astuple` copies every field, which for 50,000 cases would hold the write lock for half a second.
 _CASE_ROW = attrgetter(*(field.name for field in fields(Case)))
 MANY_FILES = 100
-"""Watching slows a run that opens more. Its reading is stored as crowded, and so counts only if exact."""
+"""Watching slows a run that opens more files than this, so its score counts only if there is no noise."""
 LOOKING_SHARE = 0.02
 """The most of a session's time that goes to looking at its inputs after runs that lose."""
 
@@ -155,13 +155,13 @@ class Measuring(Job):
                 session.deployed = self.checkpoint
 
     def _stop_for_inputs(self) -> None:
-        """The run is not stored, since it measured another job."""
+        """End the session if an input changed. The run's score is then not comparable, and is not stored."""
         session = self.state.session
         if session.stop_reason != StopReason.USER:
             session.stop_reason = StopReason.ERROR
         session.message = storable(
-            f"The evaluator's input changed while the session ran: {some(self.changed_inputs)}. That is not "
-            "frozen with the project, so later scores cannot be compared with earlier ones, and none was "
+            f"The evaluator's input changed while the session ran: {some(self.changed_inputs)}. It is not in "
+            "the snapshot, so later scores cannot be compared with earlier ones. No later score was "
             f"counted. `autoresearch resume {session.id} --rebaseline` measures again and goes on."
         )
 

@@ -43,7 +43,7 @@ class SessionBudget:
         self.state, self.kind, self.number = state, kind, number
         self.session = copy(state.session)
         self.session.version, self.session._changing = -1, False
-        # A proposal is worth paying for only if its own run can be paid for too, and one of each open one.
+        # Propose only if the caps also cover this proposal's run, and one run for each open experiment.
         self.held_back = state.run_cost * (state.closing_runs + 1 + len(state.cache.open) - len(state.held))
 
     def left(self) -> Allowance:

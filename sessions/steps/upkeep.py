@@ -27,7 +27,7 @@ def keep_up(state: RunnerState) -> Move | None:
 
 
 def look_at_best(state: RunnerState) -> Move | None:
-    """Measure it again when the governor doubts it or the score proves noisy, and on the holdout."""
+    """The best's next run: a recheck after setbacks, a repeat once scores prove noisy, or its holdout."""
     session = state.session
     if state.busy_with(None):
         return None

@@ -190,7 +190,7 @@ class Stage(Access, place="under [modifier]"):
             wanted = f"either {' or '.join(needed)}" if len(needed) > 1 else needed[0]
             raise KeyFault(needed[0], f"the {self.strategy} strategy needs {wanted}")
         if self.explore and (self.info.sweeps or (self.strategy in BUILT_IN and not needed)):
-            raise KeyFault("explore", f"the {self.strategy} strategy chooses its own states")
+            raise KeyFault("explore", f"the {self.strategy} strategy does not support exploring")
         for key in STAGE_KEYS:
             if getattr(self, key) not in (None, [], {}) and key not in self.info.keys:
                 raise KeyFault(key, f"the {self.strategy} strategy does not use it")

@@ -84,7 +84,7 @@ class _Judgement:
         outcome = self._tie() if tying else self._noisy(lead)
         if tying or not comparison.simpler or isinstance(outcome, RunNeeded):
             return outcome
-        # Beating a best that ties have worn down is still only a tie, unless it beats their anchor too.
+        # Kept ties may have worsened the best, so a win must also beat the last best that won on its score.
         won = outcome.keep and any(lead.gap > 0 for lead in self._anchored())
         if won or (Flag.NEAR_MISS in outcome.flags and not tie_in_reach(closest(self.leads))):
             return outcome
@@ -211,7 +211,7 @@ class _Judgement:
         return [r for r in self.stats.trial(self.comparison.experiment) if r.sample.checkpoint == rival]
 
     def _tries(self, rival: str, crowded: bool) -> list[Observation]:
-        """The same, less the readings that were made otherwise or elsewhere."""
+        """The rival's runs for this experiment, less those made under another load or on other hardware."""
         runs = (r for r in self._runs_of(rival) if r.sample.crowded == crowded)
         return [r for r in runs if r.sample.place == self.stats.home or not r.merit]
 

@@ -18,7 +18,7 @@ class Terms:
     goal: Goal
     causes: frozenset[Cause]
     finishes: bool
-    """It runs on past a stop that rests on a forecast, to test that."""
+    """Let the run finish even if a forecast says to stop it, to check the forecast."""
 
 
 def stopping_terms(state: RunnerState, experiment: Experiment) -> Terms | None:

@@ -124,7 +124,7 @@ def test_approvers_see_and_rate_all_that_a_branch_changes_and_a_refused_state_is
     quorum.vote(owner, asked, False)
     go_on(session, foreground=False, callables=Callables(evaluator=height))
     for attempt in (lambda: external.best(session, 2), lambda: offer(owner, session, "111", on=2)):
-        with pytest.raises(Refused, match="passed the gate"):
+        with pytest.raises(Refused, match="was allowed to run"):
             attempt()
     assert external.best(session, 1)["files"] == {"settings.env": text("010")}
 

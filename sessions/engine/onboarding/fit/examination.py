@@ -217,7 +217,7 @@ def _guards(dry_run: DryRun, answers: list[Finding]) -> float:
     if holdout := dry_run.watched.get(Purpose.HOLDOUT):
         answer = _passed("holdout", holdout, f"Yes: it scores {figure(holdout.score or 0)}.")
         if not holdout.error and _open_to_an_agent(dry_run):
-            text = "But it runs in the agent's copy too, so the agent can see it. Name its data in `hidden`."
+            text = "But it also works in the agent's copy of the project. List its data under `hidden`."
             answer = Finding("holdout", Grade.WARNING, f"{answer.text} {text}")
         answers.append(answer)
     if not any(run.error for run in dry_run.watched.values()):
