@@ -95,6 +95,8 @@ def suggest(project: Path, given: Draft) -> Suggestion:
         draft = draft.changed(
             {"evaluator.readable": known + [path for path in readable if path not in known]}
         )
+    granted = listed(draft.get("evaluator.readable"))
+    withheld = [path for path in withheld if not any(map(Path(path).is_relative_to, granted))]
     return Suggestion(draft.filled(guessed), layout, files, withheld, spared)
 
 

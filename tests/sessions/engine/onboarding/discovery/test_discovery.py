@@ -139,6 +139,8 @@ def test_paths_that_may_hold_credentials_are_never_written(tmp_path, home):
     found = suggest(write(tmp_path / "project", {"bench.sh": script, "a.toml": "x = 1"}), Draft())
     assert found.draft.get("evaluator.readable") == ["~/data"]
     assert {"~/.ssh", "~/.cache/hub", "~/innocent", "~/work"} <= set(found.withheld)
+    given = Draft().changed({"evaluator.readable": ["~/work"]})
+    assert "~/work" not in suggest(tmp_path / "project", given).withheld
 
 
 @pytest.mark.parametrize(("place", "granted"), [("corpus", ["~/corpus"]), (".aws", None)])
