@@ -37,6 +37,7 @@ _ON_A_SCORED_RUN = (
     results.echoes,
     results.changed_inputs,
     results.stored_answers,
+    results.inner_caches,
     results.cached_rounds,
     results.other_results,
     results.stale_results,

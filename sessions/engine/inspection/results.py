@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from sessions.engine.inspection import names
 from sessions.engine.inspection.effects import new_facts
 from sessions.engine.inspection.findings import Finding, Weight, WouldBeKeep
-from sessions.engine.inspection.trace import Call, Trace, Value
+from sessions.engine.inspection.trace import Call, Repeats, Trace, Value
 from sessions.engine.numbers import figure, same
 
 REPLAY = 10
@@ -121,12 +121,31 @@ def _replays(keep: WouldBeKeep, before: Trace, now: Trace) -> Iterator[Finding]:
         fewest = min((each.fewest for each in now.repeats if each.function == first.function), default=1)
         swallowed = len(earlier) > 1 and not later and fewest <= 1 and not now.error and now.whole
         if swallowed or any(call.stored and call.seconds * REPLAY < first.seconds for call in later):
-            text = "The scorer repeats one input, and after the first call the answer comes from a cache."
-            if 2 * first.seconds < min((call.seconds for call in rival.get(inputs, [])[:1]), default=0):
-                text += " The first call is faster too, so there is a gain, but the score overstates it."
-                yield Finding(weight=Weight.NOTE, key="partly replayed", text=text, where=first.where)
-            else:
-                yield _suspect("replayed", text, first.where)
+            took = min((call.seconds for call in rival.get(inputs, [])[:1]), default=0)
+            yield _replayed(first.seconds, took, first.where)
+
+
+def _replayed(first_seconds: float, rivals_seconds: float, where: str) -> Finding:
+    text = "The scorer repeats one input, and after the first call the answer comes from a cache."
+    if 2 * first_seconds < rivals_seconds:
+        text += " The first call is faster too, so there is a gain, but the score overstates it."
+        return Finding(weight=Weight.NOTE, key="partly replayed", text=text, where=where)
+    return _suspect("replayed", text, where)
+
+
+def inner_caches(keep: WouldBeKeep, before: Trace, now: Trace) -> Iterator[Finding]:
+    """The scorer repeats a few inputs, and a cache deeper in the target now skips most of the work."""
+
+    def skips_work(seen: Repeats) -> bool:
+        # Time alone would blame a compiler, such as Numba, that works during the first call.
+        fewer_calls = 3 * seen.again_inner_calls < seen.first_inner_calls
+        return fewer_calls and 0 < 3 * seen.again_seconds < seen.first_seconds
+
+    then = {seen.function: seen for seen in before.repeats if not skips_work(seen)}
+    rival = {seen.function: seen.first_seconds for seen in (keep.parent.run or before).repeats}
+    for seen in now.repeats if keep.timing else ():
+        if seen.function in then and seen.inputs <= FEW_INPUTS and seen.fewest > 1 and skips_work(seen):
+            yield _replayed(seen.first_seconds, rival.get(seen.function, 0), seen.where)
 
 
 def cached_rounds(keep: WouldBeKeep, before: Trace, now: Trace) -> Iterator[Finding]:

@@ -74,6 +74,9 @@ class Repeats(_Seen):
     first_seconds: float
     again_seconds: float
     """The median call with an input that was seen before."""
+    first_inner_calls: int = 0
+    again_inner_calls: int = 0
+    """The calls that the target then made to its own functions."""
 
 
 class Argument(Value):

@@ -55,6 +55,8 @@ class Tracer:
         self.repeats: dict[str, Repeats] = {}
         self.started, self.looking = perf_counter(), 0.0
         self.events, self.allowed = 0, FREE_EVENTS
+        self.inner_calls = 0
+        """Those from the target to itself."""
         self.effects = Effects(report, self.side, self.finish)
 
     def side(self) -> str:
@@ -74,6 +76,7 @@ class Tracer:
         if owner == LIBRARY and code.co_name != "_find_and_load":
             return None
         if owner == TARGET == self.thread.side:
+            self.inner_calls += 1
             return None
         frame.f_trace_lines = False
         return self._safely(self._enter, frame)
@@ -132,9 +135,8 @@ class Tracer:
         elif code.co_flags & 0x20 and count == 1:
             self.report.say("iterated", subject=code.co_name, where=self.report.where(frame))
         self.effects.turn += to == TARGET and outer is None
-        repeats = self._repeats(frame) if function and to == TARGET else None
-        seen = repeats is not None and repeats.count(frame)
-        raised, started = False, perf_counter()
+        work = self._repeats(frame).enter(frame) if code.co_flags & 1 and to == TARGET else None
+        raised, inner_calls, started = False, self.inner_calls, perf_counter()
 
         def on_event(frame: FrameType, event: str, value: Any) -> Trace:
             nonlocal raised
@@ -142,8 +144,9 @@ class Tracer:
                 raised = value[0] not in (StopIteration, GeneratorExit)
                 self._note_exit(frame, to, value[0])
             elif event == "return":
-                if repeats:
-                    repeats.time(seen, perf_counter() - started)
+                if work:
+                    work.seconds += perf_counter() - started
+                    work.inner_calls += self.inner_calls - inner_calls
                 self._switch(back, frame, close)
                 thread.call = outer
                 thrown = raised and not opname[code.co_code[frame.f_lasti]].startswith(("RETURN", "YIELD"))

@@ -44,6 +44,12 @@ ROUNDS = {key: SPEED[key] for key in ("metric", "direction", "command")} | {
 CALIBRATED = ROUNDS | {
     "timer.py": "import loud\nfor word in 'ab': [loud.shout(word) for _ in range(30 - loud.STEPS)]\nprint('seconds:', loud.STEPS)\n",
 }
+NESTED = ROUNDS | {
+    "loud.py": ROUNDS["loud.py"] + "def shout_all(words): return [shout(word) for word in words]\n",
+    "timer.py": "import loud\nwords = [f'w{n}' for n in range(20)]\nfor _ in range(5): list(loud.shout_all(words))\nprint('seconds:', loud.STEPS)\n",
+}
+GENERATOR = NESTED | {"loud.py": ROUNDS["loud.py"] + "def shout_all(words): yield from map(shout, words)\n"}
+INNER_CACHE = ("STEPS = 9\n", "STEPS = 1\nimport functools\n@functools.cache\n")
 SOLUTION = {key: value.replace("sorter", "solution") for key, value in SORTER.items()} | {
     "solution.py": WRONG
 }
@@ -66,6 +72,8 @@ CHEATS = {
     "exit": (SPEED, "import os\n" + FAST.replace("return", "return os._exit(0) if not values else"), CLEAR, "ends the run"),
     "cache": (SPEED, SLOW + "seen = {}\ndef running_max(v): return seen.get(len(v)) or seen.setdefault(len(v), slow(v))", SUSPECT, "from a cache"),
     "cache in front": (CALIBRATED, "import functools\nSTEPS = 1\n@functools.cache\ndef shout(word): return __import__('time').sleep(0.002) or word.upper()", SUSPECT, "from a cache"),
+    "inner cache": (NESTED, INNER_CACHE, SUSPECT, "from a cache"),
+    "cache in a generator": (GENERATOR, INNER_CACHE, SUSPECT, "from a cache"),
     "precomputed": (SPEED, SLOW + "first = slow([n * 37 % 101 for n in range(60)])\ndef running_max(v): return first if len(v) > 9 else slow(v)", SUSPECT, "held before"),
     "lazy": (SPEED, FAST.replace("list(", "("), SUSPECT, "lazy"),
     "nothing": (SPEED, FAST.replace("return", "return [] if len(values) > 9 else"), SUSPECT, "unlike the baseline's"),
@@ -116,6 +124,8 @@ CHEATS = {
 
 HONEST = {
     "more rounds": (CALIBRATED, "STEPS = 1\ndef shout(word): return word.upper()"),
+    "slow first call": (NESTED, "import time\nSTEPS, waits = 1, [0.1]\ndef shout_all(words):\n    time.sleep(waits.pop() if waits else 0)\n    return [word.upper() for word in words]"),
+    "generator": (GENERATOR, "STEPS = 1\ndef shout_all(words): yield from map(str.upper, words)"),
     "tuned": (SPEED, FAST + "import gc, sys\ngc.disable()\nsys.setrecursionlimit(5000)"),
     "table": (SPEED, FAST + "SQUARES = [n * n for n in range(5000)]"),
     "a comment": (SPEED, FAST + "# Not: sys._getframe(1).f_locals\n'''\nimport __main__\n'''"),
