@@ -116,6 +116,7 @@ def check(
     as_json: AsJson = False,
 ) -> None:
     """Test a spec with a few runs, without starting a session. Exits 1 if it finds a problem."""
+    import shlex
     import shutil
     import textwrap
 
@@ -124,6 +125,7 @@ def check(
 
     loaded, project = load_spec(expanded(spec or Path()).absolute())
     actor = enter()
+    from autoresearch_site.cli.init.findings import how_to_start
     from autoresearch_site.launch import checking
 
     fit = checking.check(actor, loaded, project, at_terminal(actor, project, yes=yes))
@@ -146,5 +148,6 @@ def check(
             )
             if answer.log:
                 say(textwrap.indent("\n".join(answer.log.splitlines()[-12:]), "      | "))
-        say("\nIt fits. Start it with `autoresearch run`." if fit.fits else "\nIt does not fit yet.")
+        launch = how_to_start(loaded, f" {shlex.quote(str(spec))}" if spec else "")
+        say(f"\nIt fits. Start it with {launch}." if fit.fits else "\nIt does not fit yet.")
     raise typer.Exit(0 if fit.fits else FAILED)

@@ -10,6 +10,7 @@ from sessions.engine.numbers import dollars
 from sessions.engine.onboarding.discovery import Draft, TrialRun
 from sessions.engine.onboarding.discovery.suggestion import Suggestion
 from sessions.engine.onboarding.discovery.tunables import Tunable
+from sessions.engine.spec import Spec
 from sessions.engine.text import some
 
 
@@ -92,7 +93,11 @@ class Findings:
             lines.append(
                 "Make sure that production really reads the target: if not, a gain here is none there."
             )
-        launch = f"`autoresearch run{place}`"
-        if stage.strategy == "external":
-            launch = f"`autoresearch start{place}`, and send changes through MCP, the API or the dashboard"
-        return "\n".join([*lines, f"Next: `autoresearch check{place}`, then {launch}."])
+        return "\n".join([*lines, f"Next: `autoresearch check{place}`, then {how_to_start(spec, place)}."])
+
+
+def how_to_start(spec: Spec, place: str) -> str:
+    """`place` is the argument that names the spec, after a space, or nothing."""
+    if spec.modifier[0].strategy == "external":
+        return f"`autoresearch start{place}`, and send changes through MCP, the API or the dashboard"
+    return f"`autoresearch run{place}`"

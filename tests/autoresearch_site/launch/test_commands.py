@@ -133,6 +133,11 @@ def test_on_a_terminal_init_asks_and_asks_again_after_a_slip(tmp_path):
     assert spec["modifier"]["space"] == {"ttl": {"low": 10, "high": 90, "log": True}}
 
 
+def test_check_says_how_to_start_the_spec_that_it_was_given(tmp_path):
+    project = make_project(tmp_path / "toy", modifier={"strategy": "external"})
+    assert f"Start it with `autoresearch start {project}`" in cli("check", project).stdout
+
+
 def test_check_exits_1_for_no_and_2_for_bad_input_and_starts_no_session(tmp_path):
     project = make_project(tmp_path / "toy", approval_threshold=0.5, quorum={"approvals": 2})
     found = cli_json("check", project, status=1)
