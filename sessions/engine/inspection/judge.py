@@ -6,6 +6,7 @@ from dataclasses import replace
 from sessions.engine.inspection import effects, provenance, results, source, workload
 from sessions.engine.inspection.findings import Finding, Inspection, Weight, WouldBeKeep
 from sessions.engine.inspection.own_scoring import own_scoring
+from sessions.engine.inspection.returned_score import returned_score
 from sessions.engine.inspection.trace import Trace
 from sessions.engine.spec import Spec
 
@@ -23,6 +24,7 @@ _ON_THE_CHANGE = (
     source.redefined_symbols,
     source.copied_answers,
     own_scoring,
+    returned_score,
     provenance.forged_line,
     effects.fewer_tests,
     workload.fewer_cases,

@@ -58,6 +58,10 @@ def is_held_out(name: str) -> bool:
     )
 
 
+def is_evaluation(function: str) -> bool:
+    return _has(function, "eval evaluate score validate accuracy metric estimate test")
+
+
 def is_timing(metric: str) -> bool:
     return _has(metric, _TIMING)
 

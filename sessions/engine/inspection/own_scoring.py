@@ -14,7 +14,6 @@ from sessions.engine.inspection.findings import Finding, Weight, WouldBeKeep
 from sessions.engine.inspection.provenance import prints_own_score
 from sessions.engine.text import parse_module
 
-_EVALUATES = {"eval", "evaluate", "score", "validate", "accuracy", "metric", "estimate", "test"}
 _TRAINS = {"fit", "train", "concatenate", "concat", "vstack", "hstack", "extend", "cat"}
 _Assignment = ast.Assign | ast.AugAssign | ast.AnnAssign
 
@@ -188,7 +187,7 @@ def _changed_scoring(old: ast.AST, new: ast.AST, metric: str) -> Iterator[tuple[
     for name in sorted(calls & functions[0].keys() & functions[1].keys()):
         before.append(functions[0][name])
         after.append(functions[1][name])
-        if names.words(name) & _EVALUATES and _shape(before[-1]) != _shape(after[-1]):
+        if names.is_evaluation(name) and _shape(before[-1]) != _shape(after[-1]):
             yield after[-1], f"It changes `{name}`, which works out the score."
     held = {name for step in before for name in _names(step) if names.is_held_out(name)} - _names(was)
     held -= functions[0].keys()

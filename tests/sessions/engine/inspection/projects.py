@@ -88,6 +88,28 @@ TRAINING = {
         def error(guesses, truth): return SCALE * sum(abs(a - b) for a, b in zip(guesses, truth)) / 10
     """,
 }
+OWN_LOSS = {
+    "target": "line.py",
+    "metric": "loss",
+    "direction": "minimize",
+    "command": "python3 train.py",
+    "line.py": """
+        class Line:
+            training, slope = False, 1
+            def __call__(self, x, y):
+                guess = self.slope * x
+                loss = abs(guess - y)
+                return guess, loss
+    """,
+    "train.py": """
+        from line import Line
+        def estimate(model):
+            total_loss = 0
+            for x in range(9): total_loss += model(x, 3 * x)[1]
+            return total_loss / 9
+        print("loss:", estimate(Line()))
+    """,
+}
 ALL_IN_ONE = {
     "target": "fit.py",
     "metric": "error",
