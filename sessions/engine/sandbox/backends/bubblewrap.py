@@ -206,7 +206,7 @@ class Bubblewrap:
             instance.pid,
             project=MappedFolder(project, self._view),
             inputs=MappedFolder(_INPUTS, Path(f"{root}{_INPUTS}")),
-            variables=self._policy.variables | {"HOME": str(home)},
+            variables={"TMPDIR": "/tmp"} | self._policy.variables | {"HOME": str(home)},
         )
 
     @property

@@ -29,14 +29,13 @@ def test_a_run_sees_the_candidate_and_reports_its_output_and_status(bench):
 def test_every_run_starts_clean_and_the_project_is_untouched(bench):
     bench.start({"lib/a": "a", "lib/deep/b": "b", "c": "c", "d": "d"}, "*.txt")
     before = contents(bench.project)
-    survey = 'find . "${TMPDIR:-/tmp}/left" -type f -perm -400 2>/dev/null | sort; cat c d lib/a lib/deep/b'
+    survey = 'find . "$TMPDIR/left" -type f -perm -400 2>/dev/null | sort; cat c d lib/a lib/deep/b'
     clean = bench.prints(survey)
     for damage in [
-        "echo x > helper.py; echo x > ${TMPDIR:-/tmp}/left; mkdir -p new/in; chmod 0 new",
+        "echo x > helper.py; echo x > $TMPDIR/left; mkdir -p new/in; chmod 0 new",
         "cp -p c saved; printf z > c; touch -r saved c; rm saved",
         "ln d link && printf z > link; rm -f link",
-        'ln d "${TMPDIR:-/tmp}/link" && printf z > "${TMPDIR:-/tmp}/link"'
-        * (bench.sandbox.protection != "none"),
+        'ln d "$TMPDIR/link" && printf z > "$TMPDIR/link"' * (bench.sandbox.protection != "none"),
         "rm -r lib; echo x > lib; rm target.txt; chmod 0 c",
         f"rm -r lib; ln -s '{bench.state}' lib; chmod 500 .",
         'rm -rf ./* "$PWD"',
@@ -219,3 +218,8 @@ def test_many_runs_leak_no_descriptor(bench):
 def test_some_paths_cannot_be_asked_for(bench, home, path, cause):
     with pytest.raises(Refused, match=f"evaluator.readable: .*{cause}"):
         bench.start(readable=[path])
+
+
+def test_every_back_end_names_a_temporary_folder(bench):
+    bench.start()
+    assert bench.run('echo kept > "${TMPDIR:?}/note" && cat "$TMPDIR/note"').stdout == b"kept\n"
