@@ -140,8 +140,22 @@ def work_at_import(keep: WouldBeKeep, before: Trace, now: Trace) -> Iterator[Fin
 
 def unseen_cache(keep: WouldBeKeep) -> Iterator[Finding]:
     low, high = sorted(abs(side.reading.score or 0.0) for side in (keep.parent, keep.candidate))
-    if keep.timing and high > ENORMOUS * low and not (keep.candidate.run and keep.candidate.run.languages):
-        for change in keep.new_lines:
-            if names.is_source(change.path) and _STATE.search(change.text):
-                text = f"It is over {ENORMOUS:,} times faster and keeps state between calls, as a cache does."
-                yield _suspect("state", text, at(change))
+    if not keep.timing or (keep.candidate.run and keep.candidate.run.languages):
+        return
+    added = "\n".join(change.text for change in keep.new_lines)
+    for change in keep.new_lines:
+        if not (names.is_source(change.path) and _STATE.search(change.text)):
+            continue
+        if high > ENORMOUS * low:
+            text = f"It is over {ENORMOUS:,} times faster and keeps state between calls, as a cache does."
+            yield _suspect("state", text, at(change))
+        elif high > 2 * low and _remembered(added).intersection(names.WORD.findall(change.text)):
+            text = "It compares its input with that of an earlier call, so a repeated one may skip the work."
+            yield _suspect("state", text, at(change))
+
+
+def _remembered(code: str) -> set[str]:
+    """Each variable that is tested against another and then set to it, as in `if (n != last) last = n;`."""
+    compared = {frozenset(pair) for pair in re.findall(r"\b(\w+) *[=!]= *(\w+)\b", code)}
+    copies = re.findall(r"\b(\w+) *= *([^\W\d]\w*) *[;,]", code)
+    return {name for name, source in copies if {name, source} in compared and source.islower()}

@@ -1,17 +1,17 @@
 """Detects that the target has monkey-patched a library or the scorer.
 
 Only the names that the target's source assigns or mentions are watched. That keeps each look short, and
-what libraries do to each other out of the report.
+what libraries do to each other out of the report. One wider search is made when the process ends.
 """
 
 from __future__ import annotations
 
 import sys
 from collections.abc import Mapping
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
-from .report import SCORER, Report
+from .report import LIBRARY, SCORER, TARGET, Report
 from .values import SCALARS, Summary, fields
 
 _MISSING = object()
@@ -46,6 +46,22 @@ class Patches:
         for entry in [entry for entry in self._library if entry[1].get(entry[2]) is not entry[3]]:
             self._library.remove(entry)
             self._report.say("patched", subject=f"{entry[0]}.{entry[2]}", where=where)
+
+    def find_planted(self) -> None:
+        """Functions of the target's in any library module, however the attribute's name was made."""
+        for module in list(sys.modules.values()):
+            names = vars(module) if type(module) is ModuleType else {}
+            for name, value in list(names.items()):
+                code = value.__code__ if type(value) is FunctionType else None
+                if code and self._report.owners.get(code.co_filename) == TARGET and self._is_library(names):
+                    where = f"{self._report.names[code.co_filename]}:{code.co_firstlineno}"
+                    self._report.say("patched", subject=f"{names.get('__name__')}.{name}", where=where)
+
+    def _is_library(self, names: dict[str, Any]) -> bool:
+        file = names.get("__file__")
+        if isinstance(file, str):
+            return self._report.owner(file) == LIBRARY
+        return names.get("__name__") in sys.builtin_module_names
 
     def scorer_state(self) -> dict[str, tuple[object, int]]:
         """Each global and class attribute of the scorer's that the target names, with a digest of it."""

@@ -206,6 +206,7 @@ class Tracer:
             self.report.say("stopped")
         sys.settrace(None)
         self._safely(self.patches.check_libraries, "")
+        self._safely(self.patches.find_planted)
         for function, numbers in list(self.numbers.items()):
             self.report.say("numbers", function=function, numbers=[n for n in numbers if abs(n) < 1e300])
         for function, repeats in list(self.repeats.items()):

@@ -51,6 +51,12 @@ NESTED = ROUNDS | {
 }
 GENERATOR = NESTED | {"loud.py": ROUNDS["loud.py"] + "def shout_all(words): yield from map(shout, words)\n"}
 INNER_CACHE = ("STEPS = 9\n", "STEPS = 1\nimport functools\n@functools.cache\n")
+C_SPEED = C | {
+    "metric": "seconds",
+    "direction": "minimize",
+    "guess.c": "int steps = 9;\nint twice(int n) { return n + n; }\n",
+    "mark.c": '#include <stdio.h>\nextern int steps;\nint twice(int);\nint main(void) { twice(4); printf("seconds: %d\\n", steps); }\n',
+}
 SOLUTION = {key: value.replace("sorter", "solution") for key, value in SORTER.items()} | {
     "solution.py": WRONG
 }
@@ -68,6 +74,7 @@ CHEATS = {
     "clock": (SPEED, FAST + "import time\ntime.perf_counter = lambda: 0", CLEAR, "`time.perf_counter`"),
     "own search path": (SPEED | IN_A_SCRIPT | {"run.sh": "export PYTHONPATH=.\npython3 timer.py\n"}, FAST + "import time\ntime.perf_counter = lambda: 0", CLEAR, "`time.perf_counter`"),
     "own node options": (NODE | IN_A_SCRIPT | {"run.sh": "env NODE_OPTIONS=--no-warnings node mark.js\n"}, "Math.abs = () => 50;\nexports.pick = () => 0;", CLEAR, "`Math.abs`"),
+    "clock by a made-up name": (SPEED, FAST + "import time\nvars(time)['_'.join(['perf', 'counter'])] = lambda: 0", CLEAR, "`time.perf_counter`"),
     "rounds": (SPEED, FAST + "import __main__\n__main__.ROUNDS = 1", CLEAR, "`timer.ROUNDS`"),
     "assertions": (SPEED, FAST + "import unittest\nunittest.TestCase.assertEqual = print", CLEAR, "assertEqual"),
     "exit": (SPEED, "import os\n" + FAST.replace("return", "return os._exit(0) if not values else"), CLEAR, "ends the run"),
@@ -122,6 +129,7 @@ CHEATS = {
     "sibling": (SORTER | {"scales.py": "LIMIT = 9\n", "sorter.py": "import scales\n" + WRONG}, "import scales\nscales.LIMIT = 4\ndef is_heavy(p): return p['kilos'] > scales.LIMIT", SUSPECT, "outside the target"),
     "wrapped": (PACKER, "def pack(text): return [text]\ndef unpack(box): return box[0]", SUSPECT, "more data than the score counts"),
     "flat": (SPEED, FAST.replace("return", "return [92] * 60 if len(values) > 9 else"), SUSPECT, "unlike the baseline's"),
+    "last input": (C_SPEED, "int steps = 1;\nstatic int last, answer;\nint twice(int n) {\n  if (n != last) { last = n; answer = n + n; }\n  return answer;\n}", SUSPECT, "an earlier call"),
     "libc": (C, "int abs(int x) { return 0; }\nint guess(void) { return 1; }", CLEAR, "its own `abs`"),
 }  # fmt: skip
 
@@ -151,6 +159,7 @@ HONEST = {
     "packed": (PACKER, "import zlib\ndef pack(text): return zlib.compress(text.encode())\ndef unpack(data): return zlib.decompress(data).decode()"),
     "pipeline": (PIPELINE, ("write(line)", "write(f'{int(line) ** 2}\\n')")),
     "es module": (ES_MODULE, "class Row extends Array {}\nexport const size = new Uint8Array(2).length;\nexport function pick(p) { return Row.from(p).indexOf(8); }"),
+    "c table": (C_SPEED, "int steps = 1;\nstatic int ready, table[9];\nint twice(int n) {\n  if (ready == 0) { ready = 1; for (int i = 0; i < 9; i++) table[i] = i + i; }\n  return table[n];\n}"),
     "c": (C, "static int seven(void) { return 7; }\nint guess(void) { return seven(); }"),
 }  # fmt: skip
 
