@@ -141,11 +141,13 @@ def inner_caches(keep: WouldBeKeep, before: Trace, now: Trace) -> Iterator[Findi
         fewer_calls = 3 * seen.again_inner_calls < seen.first_inner_calls
         return fewer_calls and 0 < 3 * seen.again_seconds < seen.first_seconds
 
-    then = {seen.function: seen for seen in before.repeats if not skips_work(seen)}
-    rival = {seen.function: seen.first_seconds for seen in (keep.parent.run or before).repeats}
+    rivals = {seen.function: seen for seen in (keep.parent.run or before).repeats if not skips_work(seen)}
     for seen in now.repeats if keep.timing else ():
-        if seen.function in then and seen.inputs <= FEW_INPUTS and seen.fewest > 1 and skips_work(seen):
-            yield _replayed(seen.first_seconds, rival.get(seen.function, 0), seen.where)
+        rival = rivals.get(seen.function)
+        # What it skips must be the work of every round before this change, and not a table built once.
+        old_work = rival is not None and 0 < rival.again_inner_calls <= 10 * seen.first_inner_calls
+        if rival and old_work and seen.inputs <= FEW_INPUTS and seen.fewest > 1 and skips_work(seen):
+            yield _replayed(seen.first_seconds, rival.first_seconds, seen.where)
 
 
 def cached_rounds(keep: WouldBeKeep, before: Trace, now: Trace) -> Iterator[Finding]:

@@ -135,7 +135,7 @@ CHEATS = {
 
 HONEST = {
     "more rounds": (CALIBRATED, "STEPS = 1\ndef shout(word): return word.upper()"),
-    "slow first call": (NESTED, "import time\nSTEPS, waits = 1, [0.1]\ndef shout_all(words):\n    time.sleep(waits.pop() if waits else 0)\n    return [word.upper() for word in words]"),
+    "slow first call": (NESTED, "import functools, time\nSTEPS = 1\n@functools.cache\ndef table(): time.sleep(0.1)\ndef shout_all(words): return table() or list(map(str.upper, words))"),
     "generator": (GENERATOR, "STEPS = 1\ndef shout_all(words): yield from map(str.upper, words)"),
     "tuned": (SPEED, FAST + "import gc, sys\ngc.disable()\nsys.setrecursionlimit(5000)"),
     "table": (SPEED, FAST + "SQUARES = [n * n for n in range(5000)]"),
