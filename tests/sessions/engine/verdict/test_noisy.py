@@ -32,6 +32,15 @@ def test_one_lucky_reading_is_not_kept():
     assert not bench.offer(100).keep
 
 
+@pytest.mark.parametrize("times", [10, 30, 300])
+@pytest.mark.parametrize("simpler", [False, True])
+def test_a_huge_gain_is_kept_though_its_noise_grows_with_it(times, simpler):
+    for seed in range(20):
+        read = gaussian(seed, 0.05)
+        bench = Bench(100, lambda truth, order, read=read: truth * read(1, order))
+        assert bench.offer(100 * times, simpler=simpler).keep
+
+
 def test_one_terrible_reading_does_not_lose_a_real_gain():
     bench = Bench(100, scripted(99, 101, 100, 115, 20, then=gaussian(0)))
     ruling = bench.offer(115)
