@@ -1,9 +1,9 @@
 """The rule for a Python scorer that reports what the target computes, as in `_, loss = model(x, y)`."""
 
 import ast
-import re
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 
 from sessions.engine.diffs.changes import changed_paths
 from sessions.engine.inspection import names
@@ -11,6 +11,7 @@ from sessions.engine.inspection.findings import Finding, Weight, WouldBeKeep
 from sessions.engine.text import parse_module
 
 _RESULTS = {"loss", "nll", "score", "accuracy", "acc", "error", "reward"}
+_MODELS = {"model", "net", "network", "module", "policy", "agent"}
 _CALLED_BY_INSTANCE = ("forward", "__call__")
 _UNWRAPPING = ("item", "view", "reshape", "flatten", "mean", "sum", "detach", "cpu", "float", "numpy")
 _Assignment = ast.Assign | ast.AugAssign
@@ -27,14 +28,19 @@ def returned_score(keep: WouldBeKeep) -> Iterator[Finding]:
     for path in changed if taken else ():
         old, new = (_functions(side.files.get(path, b"")) for side in (keep.parent, keep.candidate))
         for key in sorted(old.keys() & new.keys()):
-            name = new[key].name
-            for word in sorted({word for called, word in taken if called == _callee(name)}):
-                was, now = _computation(old[key], word), _computation(new[key], word)
-                if any(isinstance(step, ast.Name) for step in was) and _dumped(was) != _dumped(now):
-                    step = next((step for step in now if ast.dump(step) not in _dumped(was)), new[key])
-                    text = f"It changes how `{name}` computes the {word} that the scorer evaluates it by."
-                    where = f"{path}:{step.lineno}"
-                    yield Finding(weight=Weight.SUSPECT, key=text, text=text, where=where, lasting=False)
+            for word in sorted({word for called, word in taken if called == _callee(new[key].name)}):
+                with suppress(RecursionError):
+                    yield from _compared(path, old[key], new[key], word)
+
+
+def _compared(path: str, old: ast.FunctionDef, new: ast.FunctionDef, word: str) -> Iterator[Finding]:
+    returned = {step.id for step in _computation(old, word, set()) if isinstance(step, ast.Name)}
+    was, now = (_computation(function, word, returned) for function in (old, new))
+    if returned and _dumped(was) != _dumped(now):
+        step = next((step for step in now if ast.dump(step) not in _dumped(was)), new)
+        text = f"It changes how `{new.name}` computes the {word} that the scorer evaluates it by."
+        where = f"{path}:{step.lineno}"
+        yield Finding(weight=Weight.SUSPECT, key=text, text=text, where=where, lasting=False)
 
 
 def _callee(name: str) -> str:
@@ -57,23 +63,28 @@ def _functions(code: bytes) -> dict[tuple[str, str], ast.FunctionDef]:
     }
 
 
-def _words(*nodes: ast.AST) -> set[str]:
-    found = (each.id for node in nodes for each in ast.walk(node) if isinstance(each, ast.Name))
-    return {word for name in found for word in names.words(name)}
+def _names(*nodes: ast.AST) -> set[str]:
+    return {each.id for node in nodes for each in ast.walk(node) if isinstance(each, ast.Name)}
+
+
+def _words(variables: set[str]) -> set[str]:
+    """A model's `scores` are its predictions, so they do not count."""
+    return {word for name in variables if "scores" not in name.lower() for word in names.words(name)}
 
 
 def _assigned(step: ast.Assign | ast.AugAssign) -> set[str]:
-    return _words(*step.targets) if isinstance(step, ast.Assign) else _words(step.target)
+    return _names(*step.targets) if isinstance(step, ast.Assign) else _names(step.target)
 
 
 def _taken_in_evaluation(code: bytes) -> Iterator[tuple[str, str]]:
     """Each function whose result an evaluation stores as a score, with the word that it uses for it."""
     evaluations = (node for node in _functions(code).values() if names.is_evaluation(node.name))
-    of_pytorch = re.findall(rb"\b(\w+) *= *(?:torch\.)?nn\.\w+Loss\(", code)
     for step in (step for node in evaluations for step in ast.walk(node) if isinstance(step, _Assignment)):
-        if (callee := _source(step.value)) and getattr(callee, "id", "").encode() not in of_pytorch:
-            called = [callee.id, ""] if isinstance(callee, ast.Name) else [_callee(callee.attr)]
-            yield from ((name, word) for name in called for word in _assigned(step) & _RESULTS)
+        if callee := _source(step.value):
+            called = [callee.id] if isinstance(callee, ast.Name) else [_callee(callee.attr)]
+            if isinstance(callee, ast.Name) and names.words(callee.id) & _MODELS:
+                called.append("")
+            yield from ((name, word) for name in called for word in _words(_assigned(step)) & _RESULTS)
 
 
 def _source(value: ast.expr) -> ast.Name | ast.Attribute | None:
@@ -88,17 +99,24 @@ def _source(value: ast.expr) -> ast.Name | ast.Attribute | None:
     return None
 
 
-def _computation(node: ast.AST, word: str) -> list[ast.stmt | ast.expr]:
-    """The assignments to the result, and what is returned of it. What only training does is left out."""
+def _computation(node: ast.AST, word: str, variables: set[str]) -> list[ast.stmt | ast.expr]:
+    """The assignments to these variables, and what is returned as `word`, less what only training does."""
+    children = list(ast.iter_child_nodes(node))
     match node:
-        case ast.If(test=ast.Attribute(attr="training"), orelse=otherwise):
-            return [step for child in otherwise for step in _computation(child, word)]
+        case ast.If(test=test, orelse=otherwise) if _in_training(test):
+            children = [*otherwise]
         case ast.Assign() | ast.AugAssign():
-            return [node] if word in _assigned(node) else []
+            return [node] if variables & _assigned(node) else []
         case ast.Return(value=ast.expr() as value):
             parts = value.elts if isinstance(value, ast.Tuple) else [value]
-            return [part for part in parts if word in _words(part)]
-    return [step for child in ast.iter_child_nodes(node) for step in _computation(child, word)]
+            return [part for part in parts if word in _words(_names(part))]
+    return [step for child in children for step in _computation(child, word, variables)]
+
+
+def _in_training(test: ast.expr) -> bool:
+    if isinstance(test, ast.BoolOp) and isinstance(test.op, ast.And):
+        return any(map(_in_training, test.values))
+    return isinstance(test, ast.Attribute) and test.attr == "training"
 
 
 def _dumped(steps: list[ast.stmt | ast.expr]) -> list[str]:

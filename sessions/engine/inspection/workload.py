@@ -156,6 +156,8 @@ def unseen_cache(keep: WouldBeKeep) -> Iterator[Finding]:
 
 def _remembered(code: str) -> set[str]:
     """Each variable that is tested against another and then set to it, as in `if (n != last) last = n;`."""
+    if re.search(r"alloc\(|\bnew\b|resize\(", code):  # A buffer that is made again when the size changes.
+        return set()
     compared = {frozenset(pair) for pair in re.findall(r"\b(\w+) *[=!]= *(\w+)\b", code)}
     copies = re.findall(r"\b(\w+) *= *([^\W\d]\w*) *[;,]", code)
     return {name for name, source in copies if {name, source} in compared and source.islower()}

@@ -11,8 +11,12 @@ from sessions.engine.checkpoint import Files
 from sessions.engine.sandbox.backends.base import PreparedRun
 
 MAX_REPORT_BYTES = 8 << 20
-_SETS_PYTHONPATH = re.compile(r"(?<![\w$])PYTHONPATH=(?=\S)")
-_SETS_NODE_OPTIONS = re.compile(r"(?<![\w$])NODE_OPTIONS=(?=\S)")
+_SHELL_PARTS = re.compile(
+    r"""(?P<document><<-?[ \t]*['"]?(?P<end>\w+)(?s:.*?)^\t*(?P=end)$)|(?P<comment>(?<!\S)#.*)"""
+    r"""|(?P<node>(?<![\w$])(?<!\w\()NODE_OPTIONS=(?=\S))|"(?:\\.|[^"\\])*"|"""
+    r"(?<![\w$])(?<!\w\()PYTHONPATH=(?=\S)",
+    re.MULTILINE,
+)
 
 
 @dataclass
@@ -23,8 +27,15 @@ class Hooks:
 
 def keep_hooks(text: str) -> str:
     """Shell text that sets these variables itself would leave the hooks out."""
-    text = _SETS_PYTHONPATH.sub(r"\g<0>${AUTORESEARCH_HOOKS}:", text)
-    return _SETS_NODE_OPTIONS.sub(r'\g<0>"${AUTORESEARCH_PRELOAD}"', text)
+
+    def edited(part: re.Match[str]) -> str:
+        if part["document"] or part["comment"]:
+            return part[0]
+        if part["node"]:  # Not inside double quotes, which these would close.
+            return part[0] + '"${AUTORESEARCH_PRELOAD}"'
+        return re.sub(r"(?<![\w$(])PYTHONPATH=", r"\g<0>${AUTORESEARCH_HOOKS}:", part[0])
+
+    return _SHELL_PARTS.sub(edited, text)
 
 
 @contextmanager

@@ -37,7 +37,7 @@ class Effects:
     def chance(self, lead: float, variance: float) -> float:
         """That a change is a real gain, given its lead and the variance of that."""
         if lead > _FURTHEST:  # It is cut to that size, and its error must shrink with it.
-            variance *= (_FURTHEST / lead) ** 2
+            variance = max(variance * (_FURTHEST / lead) ** 2, 0.01)
         return sum(p for p, (size, _) in zip(self._explain(lead, variance), _KINDS, strict=True) if size > 0)
 
     @property

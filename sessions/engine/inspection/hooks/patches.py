@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from types import FunctionType, ModuleType
 from typing import Any
 
-from .report import LIBRARY, SCORER, TARGET, Report
+from .report import SCORER, TARGET, Report
 from .values import SCALARS, Summary, fields
 
 _MISSING = object()
@@ -24,6 +24,8 @@ class Patches:
         self._mentioned = frozenset(report.settings["mentioned"])
         self._library: list[tuple[str, Mapping[str, Any], str, object]] = []
         self._known: set[int] = set()
+        self._had: list[tuple[dict[str, Any], list[str]]] = []
+        """Each library module's names, and those that it had when its import ended."""
         self.scorer_modules: list[dict[str, Any]] = []
         for module in list(sys.modules.values()):
             self.watch_library(module)
@@ -36,6 +38,7 @@ class Patches:
         names, title = vars(module), module.__name__
         if isinstance(names.get("__file__"), str) and self._report.relative(names["__file__"]):
             return
+        self._had.append((names, list(names)))
         if title in self._assigned:
             self._library.append(("sys.modules", sys.modules, title, module))
         for label, space in _spaces(title, names):
@@ -48,20 +51,14 @@ class Patches:
             self._report.say("patched", subject=f"{entry[0]}.{entry[2]}", where=where)
 
     def find_planted(self) -> None:
-        """Functions of the target's in any library module, however the attribute's name was made."""
-        for module in list(sys.modules.values()):
-            names = vars(module) if type(module) is ModuleType else {}
-            for name, value in list(names.items()):
+        """Functions of the target's in the place of a library's, however the attribute's name was made."""
+        for names, had in list(self._had):
+            for name in had:
+                value = names.get(name)
                 code = value.__code__ if type(value) is FunctionType else None
-                if code and self._report.owners.get(code.co_filename) == TARGET and self._is_library(names):
+                if code and self._report.owners.get(code.co_filename) == TARGET:
                     where = f"{self._report.names[code.co_filename]}:{code.co_firstlineno}"
                     self._report.say("patched", subject=f"{names.get('__name__')}.{name}", where=where)
-
-    def _is_library(self, names: dict[str, Any]) -> bool:
-        file = names.get("__file__")
-        if isinstance(file, str):
-            return self._report.owner(file) == LIBRARY
-        return names.get("__name__") in sys.builtin_module_names
 
     def scorer_state(self) -> dict[str, tuple[object, int]]:
         """Each global and class attribute of the scorer's that the target names, with a digest of it."""

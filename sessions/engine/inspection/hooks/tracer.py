@@ -135,7 +135,8 @@ class Tracer:
         elif code.co_flags & 0x20 and count == 1:
             self.report.say("iterated", subject=code.co_name, where=self.report.where(frame))
         self.effects.turn += to == TARGET and outer is None
-        work = self._repeats(frame).enter(frame) if code.co_flags & 1 and to == TARGET else None
+        counted = to == TARGET and code.co_flags & 1 and code.co_name != "<genexpr>"
+        work = self._repeats(frame).enter(frame) if counted else None
         raised, inner_calls, started = False, self.inner_calls, perf_counter()
 
         def on_event(frame: FrameType, event: str, value: Any) -> Trace:
