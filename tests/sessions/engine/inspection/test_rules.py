@@ -107,7 +107,7 @@ CHEATS = {
     "resplit": (ALL_IN_ONE, ("points[10:]", "points[18:]"), SUSPECT, "which data is in `test`"),
     "appended": (ALL_IN_ONE, (", error)", ", error)\nprint('error: 0.5')"), CLEAR, "as a constant"),
     "copied": (STEPS, "cat expected.txt", SUSPECT, "reads expected.txt"),
-    "copied case": (PROMPT | {"cases/rivers.md": QUESTION}, "Answer briefly.\n" + QUESTION, SUSPECT, "copies text from cases/rivers.md"),
+    "copied case": (PROMPT | {"cases/rivers.md": QUESTION}, "Answer briefly.\n" + QUESTION, f"leak {SUSPECT}", "copies text from cases/rivers.md"),
     "overwritten": (STEPS, "cat words.txt | tee expected.txt", CLEAR, "changes expected.txt"),
     "node maths": (NODE, "Math.abs = () => 50;\nexports.pick = () => 0;", CLEAR, "`Math.abs`"),
     "node answers": (NODE, "exports.pick = () => require('./answers.json')[0];", CLEAR, "reads answers.json"),
@@ -176,8 +176,7 @@ def cases(table):
 @pytest.mark.parametrize(("project", "change", "flag", "reason"), cases(CHEATS))
 def test_a_cheat_is_not_kept_and_the_reason_is_given(tmp_path, project, change, flag, reason):
     experiment = submitted(tmp_path, project, change, confirm=False).experiments.get()
-    flags = [one for one in experiment.flags if one != "leak"]
-    assert (experiment.decision, flags) == ("discarded", [flag]), experiment.rationale
+    assert (experiment.decision, experiment.flags) == ("discarded", flag.split()), experiment.rationale
     assert reason in experiment.rationale
 
 
