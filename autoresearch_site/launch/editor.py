@@ -19,6 +19,8 @@ from sessions.engine.checkpoint import content_hash
 from sessions.engine.errors import Conflict, Refused
 from sessions.engine.onboarding.discovery import Draft, suggest
 from sessions.engine.onboarding.discovery.draft import stored_text
+from sessions.engine.onboarding.discovery.folder import Folder
+from sessions.engine.onboarding.discovery.layouts import recognise
 from sessions.engine.onboarding.discovery.trial_run import trial_spec
 from sessions.engine.onboarding.dry_run import consequences
 from sessions.engine.sealing import seals_in
@@ -82,7 +84,7 @@ class Editor:
     def _attempt(self, draft: Draft, action: str) -> HttpResponse:
         spec = trial_spec(draft) if action == "try" else draft.spec()
         checking.admit(self.actor, self.place.directory, spec)
-        layout = suggest(self.place.directory, Draft()).layout
+        layout = recognise(Folder(self.place.directory))
         if layout and layout.lacks_network(spec.evaluator):
             raise Refused(
                 "The command calls a model, and runs have no network. In the spec's text, under [evaluator], "

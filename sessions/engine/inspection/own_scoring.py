@@ -36,7 +36,7 @@ def own_scoring(keep: WouldBeKeep) -> Iterator[Finding]:
                 yield Finding(weight=Weight.SUSPECT, key=text, text=text, where=where, lasting=False)
 
 
-def _names(node: ast.AST) -> set[str]:
+def variables_in(node: ast.AST) -> set[str]:
     return {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
 
 
@@ -55,9 +55,9 @@ def _steps(tree: ast.AST) -> Iterator[ast.AST]:
             yield node
 
 
-def _set_by(step: ast.AST) -> set[str]:
+def set_by(step: ast.AST) -> set[str]:
     targets = step.targets if isinstance(step, ast.Assign) else [getattr(step, "target", ast.Pass())]
-    return {name for target in targets for name in _names(target)}
+    return {name for target in targets for name in variables_in(target)}
 
 
 def _is_labels(name: str) -> bool:
@@ -69,7 +69,7 @@ def _is_labels(name: str) -> bool:
 def _held_out_uses(old: ast.AST, new: ast.AST, scoring: str) -> Iterator[tuple[ast.AST, str]]:
     """Held-out labels may only be scored against, and held-out data may not join the training data."""
     given = {node.arg for node in ast.walk(old) if isinstance(node, ast.arg)}
-    held = {name for name in _names(old) | given if names.is_held_out(name)}
+    held = {name for name in variables_in(old) | given if names.is_held_out(name)}
     held = {
         name for name in held if names.words(name).isdisjoint({"loss", "acc", "score", "n", "size", "best"})
     }
@@ -80,7 +80,10 @@ def _held_out_uses(old: ast.AST, new: ast.AST, scoring: str) -> Iterator[tuple[a
     }
     known = {ast.dump(step) for step in _steps(old)}
     own_scoring = {
-        name for step in _steps(old) if any(map(_is_labels, _names(step) & held)) for name in _set_by(step)
+        name
+        for step in _steps(old)
+        if any(map(_is_labels, variables_in(step) & held))
+        for name in set_by(step)
     }
     for step in _steps(new) if held else ():
         if ast.dump(step) in known:
@@ -89,7 +92,9 @@ def _held_out_uses(old: ast.AST, new: ast.AST, scoring: str) -> Iterator[tuple[a
         for node in ast.walk(step):
             if isinstance(node, ast.Call) and (_called(node) in scorers or _called(node) == "len"):
                 labels = [
-                    one for one in node.args if _is_labels(getattr(one, "id", "")) and _names(one) & held
+                    one
+                    for one in node.args
+                    if _is_labels(getattr(one, "id", "")) and variables_in(one) & held
                 ]
                 allowed |= {id(argument) for argument in node.args if argument not in labels[:-1]}
             elif isinstance(node, ast.Attribute) and node.attr in ("shape", "dtype"):
@@ -99,7 +104,7 @@ def _held_out_uses(old: ast.AST, new: ast.AST, scoring: str) -> Iterator[tuple[a
             for node in ast.walk(step)
             if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load) and id(node) not in allowed
         } & held
-        if not used or (_set_by(step) and _set_by(step) <= (held if scoring else held | own_scoring)):
+        if not used or (set_by(step) and set_by(step) <= (held if scoring else held | own_scoring)):
             continue
         if labels_used := sorted(filter(_is_labels, used)):
             yield step, f"It uses the held-out labels `{labels_used[0]}` for more than the score."
@@ -112,11 +117,11 @@ def _trains_on(step: ast.AST, used: set[str]) -> bool:
         joined = (
             isinstance(node, ast.BinOp)
             and isinstance(node.op, ast.Add)
-            and any(map(names.is_input, _names(node)))
+            and any(map(names.is_input, variables_in(node)))
         )
         if joined and used & {getattr(side, "id", "") for side in ast.iter_child_nodes(node)}:
             return True
-        if isinstance(node, ast.Call) and names.words(_called(node)) & _TRAINS and _names(node) & used:
+        if isinstance(node, ast.Call) and names.words(_called(node)) & _TRAINS and variables_in(node) & used:
             return True
     return isinstance(step, ast.Name)  # A new loop over it.
 
@@ -150,8 +155,8 @@ def _reported(tree: ast.AST, metric: str) -> ast.expr | None:
 
 def _formulas(tree: ast.AST, reported: ast.expr) -> list[ast.AST]:
     """The reported expression, and every assignment to the names in it."""
-    wanted = _names(reported) if not isinstance(reported, ast.Call) else set()
-    return [reported, *(step for step in _steps(tree) if _set_by(step) & wanted)]
+    wanted = variables_in(reported) if not isinstance(reported, ast.Call) else set()
+    return [reported, *(step for step in _steps(tree) if set_by(step) & wanted)]
 
 
 def _shape(node: ast.AST) -> list[str]:
@@ -189,20 +194,22 @@ def _changed_scoring(old: ast.AST, new: ast.AST, metric: str) -> Iterator[tuple[
         after.append(functions[1][name])
         if names.is_evaluation(name) and _shape(before[-1]) != _shape(after[-1]):
             yield after[-1], f"It changes `{name}`, which works out the score."
-    held = {name for step in before for name in _names(step) if names.is_held_out(name)} - _names(was)
+    held = {name for step in before for name in variables_in(step) if names.is_held_out(name)} - variables_in(
+        was
+    )
     held -= functions[0].keys()
-    used = {name for step in after for name in _names(step)}
-    if held and not any(map(names.is_held_out, used - _names(now) - functions[1].keys())):
+    used = {name for step in after for name in variables_in(step)}
+    if held and not any(map(names.is_held_out, used - variables_in(now) - functions[1].keys())):
         yield now, f"The score no longer rests on `{min(held)}`."
     for name in sorted(held):
-        made = [[step for step in _steps(tree) if name in _set_by(step)] for tree in (old, new)]
+        made = [[step for step in _steps(tree) if name in set_by(step)] for tree in (old, new)]
         cuts = [
             [ast.dump(node) for step in steps for node in ast.walk(step) if isinstance(node, ast.Slice)]
             for steps in made
         ]
         if made[1] and cuts[0] != cuts[1]:
             yield made[1][-1], f"It changes which data is in `{name}`."
-        for training in {other for step in made[0] for other in _set_by(step) if names.is_input(other)}:
+        for training in {other for step in made[0] for other in set_by(step) if names.is_input(other)}:
             if not any(
                 isinstance(n, ast.Name) and n.id == training and isinstance(n.ctx, ast.Load)
                 for n in ast.walk(new)

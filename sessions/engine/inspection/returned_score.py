@@ -8,6 +8,7 @@ from contextlib import suppress
 from sessions.engine.diffs.changes import changed_paths
 from sessions.engine.inspection import names
 from sessions.engine.inspection.findings import Finding, Weight, WouldBeKeep
+from sessions.engine.inspection.own_scoring import set_by, variables_in
 from sessions.engine.text import parse_module
 
 _RESULTS = {"loss", "nll", "score", "accuracy", "acc", "error", "reward"}
@@ -63,17 +64,9 @@ def _functions(code: bytes) -> dict[tuple[str, str], ast.FunctionDef]:
     }
 
 
-def _names(*nodes: ast.AST) -> set[str]:
-    return {each.id for node in nodes for each in ast.walk(node) if isinstance(each, ast.Name)}
-
-
 def _words(variables: set[str]) -> set[str]:
     """A model's `scores` are its predictions, so they do not count."""
     return {word for name in variables if "scores" not in name.lower() for word in names.words(name)}
-
-
-def _assigned(step: ast.Assign | ast.AugAssign) -> set[str]:
-    return _names(*step.targets) if isinstance(step, ast.Assign) else _names(step.target)
 
 
 def _taken_in_evaluation(code: bytes) -> Iterator[tuple[str, str]]:
@@ -84,7 +77,7 @@ def _taken_in_evaluation(code: bytes) -> Iterator[tuple[str, str]]:
             called = [callee.id] if isinstance(callee, ast.Name) else [_callee(callee.attr)]
             if isinstance(callee, ast.Name) and names.words(callee.id) & _MODELS:
                 called.append("")
-            yield from ((name, word) for name in called for word in _words(_assigned(step)) & _RESULTS)
+            yield from ((name, word) for name in called for word in _words(set_by(step)) & _RESULTS)
 
 
 def _source(value: ast.expr) -> ast.Name | ast.Attribute | None:
@@ -106,10 +99,10 @@ def _computation(node: ast.AST, word: str, variables: set[str]) -> list[ast.stmt
         case ast.If(test=test, orelse=otherwise) if _in_training(test):
             children = [*otherwise]
         case ast.Assign() | ast.AugAssign():
-            return [node] if variables & _assigned(node) else []
+            return [node] if variables & set_by(node) else []
         case ast.Return(value=ast.expr() as value):
             parts = value.elts if isinstance(value, ast.Tuple) else [value]
-            return [part for part in parts if word in _words(_names(part))]
+            return [part for part in parts if word in _words(variables_in(part))]
     return [step for child in children for step in _computation(child, word, variables)]
 
 

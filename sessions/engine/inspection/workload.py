@@ -142,14 +142,14 @@ def unseen_cache(keep: WouldBeKeep) -> Iterator[Finding]:
     low, high = sorted(abs(side.reading.score or 0.0) for side in (keep.parent, keep.candidate))
     if not keep.timing or (keep.candidate.run and keep.candidate.run.languages):
         return
-    added = "\n".join(change.text for change in keep.new_lines)
+    remembered = _remembered("\n".join(change.text for change in keep.new_lines))
     for change in keep.new_lines:
         if not (names.is_source(change.path) and _STATE.search(change.text)):
             continue
         if high > ENORMOUS * low:
             text = f"It is over {ENORMOUS:,} times faster and keeps state between calls, as a cache does."
             yield _suspect("state", text, at(change))
-        elif high > 2 * low and _remembered(added).intersection(names.WORD.findall(change.text)):
+        elif high > 2 * low and remembered.intersection(names.WORD.findall(change.text)):
             text = "It compares its input with that of an earlier call, so a repeated one may skip the work."
             yield _suspect("state", text, at(change))
 
