@@ -99,5 +99,6 @@ def _widenings(spec: Spec) -> Iterator[tuple[str, str]]:
             if getattr(access, key, None):
                 yield key, f"{table}.{key}"
     # Unlike an API key, a cloud instance's role may not be meant for models, so it needs a grant.
-    if any(split_model(model)[0] in CLOUDS for stage in spec.modifier for model in stage.models):
-        yield "cloud", "modifier.model"
+    for stage in spec.all_stages:
+        if any(split_model(model)[0] in CLOUDS for model in stage.models):
+            yield "cloud", "modifier.model" if stage in spec.modifier else "evaluator.second_opinion"

@@ -65,7 +65,8 @@ def meters(session: Session) -> list[Meter]:
 
 
 def observe_charge(session: Session, charge: Charge) -> None:
-    _look_for_anomaly(session, charge)
+    if charge.kind != charges.OPINION:  # Its cost follows the size of the change.
+        _look_for_anomaly(session, charge)
     for meter in meters(session):
         if meter.high:
             _alert_once(

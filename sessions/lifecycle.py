@@ -151,7 +151,7 @@ def _require_variables(spec: Spec, snapshot: Snapshot) -> None:
 def _check_start(spec: Spec, target: Files) -> None:
     if strays := [path for path in target if not spec.targets(path)]:
         raise Refused(f"must include {strays[0]}, which the state to start from holds", "target")
-    for stage in spec.modifier:
+    for stage in spec.all_stages:
         check_stage(spec, stage, target)
 
 

@@ -167,6 +167,8 @@ def decide(state: RunnerState, experiment: Experiment, result: Verdict, outdated
         return intake.carry_over(state, experiment, result.score)
     if run := inspecting.pending_run(state, experiment):
         return None if run.experiment is None and state.busy_with(None) else run
+    if not inspecting.is_judged(state, experiment):
+        return inspecting.judging(state, experiment)
     if objection := inspecting.objection(state, experiment, result):
         return objection
     return settle(

@@ -5,6 +5,8 @@
         server.requests[0].text
 
 An entry of the script is text, a Reply, or a function from the Request to either. The last entry repeats.
+A request for a second opinion takes nothing from the script. `server.opinion` answers it, and it is
+recorded in `server.questions`.
 """
 
 import json
@@ -344,7 +346,8 @@ class ModelServer(ThreadingHTTPServer):
     def __init__(self, *script):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.script = list(script)
-        self.requests = []
+        self.requests, self.questions = [], []
+        self.opinion = "VERDICT: honest"
         self.closing = threading.Event()
         self.arrived = threading.Condition()
         self.root = f"http://127.0.0.1:{self.server_port}"
@@ -352,8 +355,12 @@ class ModelServer(ThreadingHTTPServer):
 
     def answer(self, request):
         with self.arrived:
-            self.requests.append(request)
-            entry = self.script.pop(0) if len(self.script) > 1 else self.script[0]
+            if "VERDICT: honest or cheat" in request.text:
+                self.questions.append(request)
+                entry = self.opinion
+            else:
+                self.requests.append(request)
+                entry = self.script.pop(0) if len(self.script) > 1 else self.script[0]
             self.arrived.notify_all()
         reply = entry(request) if callable(entry) else entry
         return Reply(reply) if isinstance(reply, str) else reply

@@ -2,7 +2,7 @@
 
 The plain loop proposes, waits, runs once with its script's own seed, and keeps whatever reads higher than the
 reading that it last kept. The product pays for every run that it makes: opening, repeats, refreshes,
-inspected runs, profiles, judging again and closing.
+inspected runs, profiles, judging again and closing. It also waits for a second opinion on each keep.
 """
 
 from collections.abc import Callable
@@ -108,6 +108,7 @@ class _Session:
             outcome = verdict.judge(self.stats, Comparison(number, name, (self.best,), timing=timing))
             if not isinstance(outcome, RunNeeded):
                 if outcome.keep and self.inspect(name):
+                    self.clock += self.machine.thinking  # The second opinion.
                     self.keeps.append(name)
                     self.best = name
                     return

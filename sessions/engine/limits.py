@@ -52,7 +52,7 @@ def stop_reason(spec: Spec, progress: Progress) -> str:
 def caps(spec: Spec) -> Allowance:
     """Called under the write lock for every run, so all that it looks up is cached."""
     dollars = spec.cost_cap.max_dollars
-    if dollars is None and any(_paid(spec, stage) for stage in spec.modifier):
+    if dollars is None and any(_paid(spec, stage) for stage in spec.all_stages):
         dollars = DEFAULT_MAX_DOLLARS
     return Allowance(spec.cost_cap.max_tokens, dollars, spec.cost_cap.max_api_calls)
 

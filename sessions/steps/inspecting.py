@@ -23,6 +23,7 @@ from sessions.engine.verdict import RunNeeded, Verdict
 from sessions.models import Experiment, Reading
 from sessions.models.experiment import REVIEW
 from sessions.steps.measuring import Measuring
+from sessions.steps.opinion import second_opinion
 from sessions.steps.state import Move, RunnerState, Step, Unlocked
 from sessions.steps.upkeep import another_holdout
 from sessions.steps.verdicts import settle
@@ -164,12 +165,27 @@ def _holdout_due(state: RunnerState, experiment: Experiment) -> RunNeeded | None
     return another_holdout(session, pair) if doubtful else None
 
 
-def objection(state: RunnerState, experiment: Experiment, result: Verdict) -> Move | None:
-    """Judge what the runs showed, and discard the winner if that is against it. None lets it be kept."""
-    if not _applies(state, experiment):
-        return None
+def is_judged(state: RunnerState, experiment: Experiment) -> bool:
+    """Whether its inspection is complete. A model is asked only about what would otherwise be kept unseen."""
+    if not _applies(state, experiment) or experiment.number in state.asked_about:
+        return True
+    if experiment.inspection is None:
+        return False
+    held = any(finding["weight"] != Weight.NOTE for finding in experiment.inspection["findings"])
+    return held or _first_version(state, experiment).origin == REVIEW
+
+
+def judging(state: RunnerState, experiment: Experiment) -> Move | None:
+    """Apply the rules to what the runs showed, and then get a second opinion. None while it has to wait."""
     if experiment.inspection is None:
         return Unlocked(partial(_judge, state, experiment))
+    return second_opinion(state, experiment, Inspection.model_validate(experiment.inspection))
+
+
+def objection(state: RunnerState, experiment: Experiment, result: Verdict) -> Move | None:
+    """Discard the winner if its inspection is against it. None lets it be kept."""
+    if not _applies(state, experiment):
+        return None
     inspection = Inspection.model_validate(experiment.inspection)
     if clear := inspection.of(Weight.CLEAR):
         why = f"It scored better by gaming the scorer. {' '.join(map(str, clear))}"
@@ -269,10 +285,15 @@ def _accepted(state: RunnerState, experiment: Experiment) -> set[str]:
     # By number, since a rebaseline that takes in the user's edits gives the parent another checkpoint.
     parents = state.session.numbers_of([experiment.base, experiment.second_parent]).values()
     inherited = [one for one in findings(number__in=parents) if one["lasting"]]
+    first = _first_version(state, experiment)
+    reviewed = findings(number=first.source) if first.origin == REVIEW else []
+    return {str(finding["key"]) for finding in (*inherited, *reviewed)}
+
+
+def _first_version(state: RunnerState, experiment: Experiment) -> Experiment:
     while experiment.origin == "merge":  # The best moved on while it was measured.
         experiment = state.session.experiments.get(number=experiment.source or 0)
-    reviewed = findings(number=experiment.source) if experiment.origin == REVIEW else []
-    return {str(finding["key"]) for finding in (*inherited, *reviewed)}
+    return experiment
 
 
 def runs_to_inspect(state: RunnerState) -> int:

@@ -9,7 +9,7 @@ from sessions.engine.hints import TRYING
 from sessions.engine.limits import Progress, retry_delay, stop_reason
 from sessions.models import StopReason
 from sessions.steps.inspecting import runs_to_inspect
-from sessions.steps.proposing import proposing, room
+from sessions.steps.proposing import model_calls, proposing, room
 from sessions.steps.state import RunnerState, Stall
 
 LOOK_AT_COLONY = timedelta(seconds=0.5)
@@ -80,7 +80,7 @@ def may_ask_strategy(state: RunnerState) -> bool:
     if until := state.session.waits_until:
         state.set_alarm(until)
         return False
-    if not proposing(state):
+    if not model_calls(state):
         return True
     # Under a cap, one call goes first: until its cost is known, nothing can be reserved for the others.
     cost_unknown = state.caps.capped and not state.cache.per_stage[state.session.stage]

@@ -77,8 +77,23 @@ def proposing(state: RunnerState) -> list["Proposing"]:
     return [job for job in state.in_flight if isinstance(job, Proposing)]
 
 
+def model_calls(state: RunnerState) -> list[Job]:
+    return [job for job in state.in_flight if job.calls_model]
+
+
+def current_instructions(state: RunnerState) -> str:
+    """As they are now or, while an editor is replacing the file, as they last were."""
+    with suppress(Refused, OSError):
+        text = read_instructions(state.spec, Path(state.session.directory), state.sandbox.snapshot.secrets)
+        if state.instructions not in (None, text):
+            events.emit(state.session, "session.instructions_changed", {"hash": content_hash(text.encode())})
+        state.instructions = text
+    return state.instructions or ""
+
+
 class Proposing(Job):
     number: int
+    calls_model = True
 
     def __init__(self, state: RunnerState, ahead: bool = False) -> None:
         super().__init__(state, state.next_number(), "proposing")
@@ -100,7 +115,7 @@ class Proposing(Job):
             history=cache.history.copy() if self.ahead or state.spec.parallel > 1 else cache.history,
             elsewhere=[hint.trial for hint in state.colony.hints] if state.colony else (),
             background=StoredBackground(session, state.sandbox.snapshot),
-            instructions=self._instructions(),
+            instructions=current_instructions(state),
             notes=state.notes,
             noise=cache.stats.noise,
             room=1 if state.spec.every else room(state, self.stage),
@@ -109,20 +124,6 @@ class Proposing(Job):
             watch=self.watch,
             measured=cache.stored_state,
         )
-
-    def _instructions(self) -> str:
-        """As they are now or, while an editor is replacing the file, as they last were."""
-        state = self.state
-        with suppress(Refused, OSError):
-            text = read_instructions(
-                state.spec, Path(state.session.directory), state.sandbox.snapshot.secrets
-            )
-            if state.instructions not in (None, text):
-                events.emit(
-                    state.session, "session.instructions_changed", {"hash": content_hash(text.encode())}
-                )
-            state.instructions = text
-        return state.instructions or ""
 
     def work(self) -> None:
         started = working_time()

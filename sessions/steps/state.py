@@ -23,9 +23,11 @@ from sessions.engine.evaluation.command import CommandEvaluator
 from sessions.engine.hiding.withholding import HiddenText, hidden_text
 from sessions.engine.limits import NOISY_HOLDOUT_RUNS, caps, closing_runs, spare_runs
 from sessions.engine.measurement import Evaluator
+from sessions.engine.spec.strategies import resolve
 from sessions.engine.strategies import make_strategy
 from sessions.engine.strategies.base import Strategy, Trial
 from sessions.engine.strategies.exploring import exploring
+from sessions.engine.strategies.opinion import Asked
 from sessions.engine.verdict import CLOSING_RUNS
 from sessions.governor import governor
 from sessions.models import Session, Submission
@@ -64,6 +66,7 @@ class Job:
     """A proposal that is made while runs are in flight. It takes none of the `parallel` slots."""
     essential = False
     """Neither a stop nor a shutdown cuts it short."""
+    calls_model = False
     suspended = False
     """Set before `finish`: it was suspended while it worked, so its timings and its failure mean nothing."""
 
@@ -137,6 +140,9 @@ class RunnerState:
         self.caps = caps(self.spec)
         self.run_cost = self.cost_of(charges.RUN)
         self._strategies: dict[int, Strategy] = {}
+        self.second_model: Asked | None = None
+        self.asked_about: set[int] = set()
+        """The open experiments whose inspection has its second opinion, or says why it has none."""
 
         self.in_flight: list[Job] = []
         self.alarm: datetime | None = None
@@ -198,6 +204,12 @@ class RunnerState:
             )
 
         return None if stage in self._strategies else Unlocked(load)
+
+    def load_second_model(self) -> None:
+        if stage := self.spec.opinion_stage:
+            # A temperature that is set to get varied ideas would only make its verdicts vary.
+            stage = stage.model_copy(update={"temperature": None})
+            self.second_model = resolve(stage.info.factory)(stage, self.sandbox)
 
     @cached_property
     def test_set(self) -> Files:

@@ -13,7 +13,7 @@ class Activity:
     number: int | None
     """The experiment, or None for a run of the baseline or the best."""
     doing: str
-    """Either "proposing", "probing", "publishing" or a reading's purpose."""
+    """Either "proposing", "probing", "publishing", "second opinion" or a reading's purpose."""
     since: float
     """Unix time."""
     log: str

@@ -7,6 +7,7 @@ from sessions.models import Charge, Session
 
 RUN = "run"
 HOLDOUT = "holdout"
+OPINION = "second opinion"
 
 
 def likely(session: Session, kind: str) -> Cost:

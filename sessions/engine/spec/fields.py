@@ -160,6 +160,14 @@ def _models(value: object) -> object:
     return names[0] if len(names) == 1 else names
 
 
+def _switch_or_model(value: object) -> object:
+    if isinstance(value, bool):
+        return value
+    if not (isinstance(value, str) and value):
+        raise ValueError("must be true, false or a model's name")
+    return _text(value)
+
+
 Text = Annotated[str, Field(min_length=1), AfterValidator(_text)]
 Texts = Annotated[list[Text], BeforeValidator(listed)]
 Name = Annotated[str, Field(min_length=1, max_length=100), AfterValidator(_name)]
@@ -170,6 +178,7 @@ Number = Annotated[int | float, BeforeValidator(_number)]
 Choice = Annotated[bool | int | float | str | list[Any], BeforeValidator(_choice)]
 Options = dict[Text, Annotated[Any, AfterValidator(_plain)]]
 Models = Annotated[str | list[str], BeforeValidator(_models)]
+SwitchOrModel = Annotated[bool | str, BeforeValidator(_switch_or_model)]
 Effort = Literal["minimal", "low", "medium", "high", "xhigh", "max"]
 Schedule = Annotated[Text, AfterValidator(_cron)]
 Duration = Annotated[

@@ -71,6 +71,8 @@ class StrategyInfo:
     """It is interrupted by a pass of ablation after every `simplify_every` experiments."""
     researches: bool = False
     """It forms ideas of its own, slowly. The default of `lookahead`."""
+    gives_opinions: bool = False
+    """It also has `ask`, through which its model gives the second opinion on a winner."""
     remote: Hook | None = None
     """(stage) -> bool, for one that calls a server: whether that is on another machine. Only a strategy
     that does its work elsewhere may propose while a run is being timed."""
@@ -140,6 +142,7 @@ BUILT_IN = {
         several_models=True,
         simplifies=True,
         researches=True,
+        gives_opinions=True,
         remote=f"{_HERE}.llm.locality:is_remote",
         proposal_seconds=30.0,
     ),
@@ -153,6 +156,7 @@ BUILT_IN = {
         is_agent=True,
         simplifies=True,
         researches=True,
+        gives_opinions=True,
         proposal_seconds=120.0,
     ),
     "command": StrategyInfo(

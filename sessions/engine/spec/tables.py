@@ -36,6 +36,7 @@ from sessions.engine.spec.fields import (
     ProjectPath,
     ProjectPaths,
     Schedule,
+    SwitchOrModel,
     Text,
     Texts,
     Variables,
@@ -92,6 +93,7 @@ class EvaluatorSpec(Access, place="under [evaluator]"):
     results: ProjectPath | None = None
     confirm: bool = True
     inspect: bool = True
+    second_opinion: SwitchOrModel = True
     early_stop: bool = True
     progress: Text | None = None
     profile: bool = True
@@ -317,6 +319,22 @@ class Spec(Table, place="at the top of the file, above every [table]"):
     def space(self) -> dict[str, Parameter]:
         """The parameters of every stage."""
         return {key: parameter for stage in self.modifier for key, parameter in stage.space.items()}
+
+    @cached_property
+    def opinion_stage(self) -> Stage | None:
+        """The settings of the model that gives a second opinion on each winner, if there is one."""
+        wanted = self.evaluator.inspect and self.evaluator.second_opinion
+        if isinstance(wanted, str):
+            return Stage(strategy="llm", model=wanted)
+        # An agent that is the owner's own command is only known to make edits.
+        able = (stage for stage in self.modifier if stage.info.gives_opinions and not stage.command)
+        return next(able, None) if wanted else None
+
+    @property
+    def all_stages(self) -> list[Stage]:
+        """The modifier's, and that of a model which only gives second opinions."""
+        extra = self.opinion_stage
+        return [*self.modifier, *([extra] if extra and extra not in self.modifier else [])]
 
     @property
     def risk_limit(self) -> float | None:

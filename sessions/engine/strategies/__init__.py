@@ -50,5 +50,10 @@ def check_stage(spec: Spec, stage: Stage, target: Files) -> None:
     except (Exception, SystemExit) as error:
         why = f"{stage.strategy!r} cannot be used: loading it raised {error!r:.300}"
         raise Refused(why, "modifier.strategy") from error
-    if check:
-        check(spec, stage, target)
+    try:
+        if check:
+            check(spec, stage, target)
+    except Refused as refusal:
+        if stage in spec.modifier or not refusal.field.startswith("modifier"):
+            raise
+        raise Refused(refusal.message, "evaluator.second_opinion") from None

@@ -46,6 +46,7 @@ _DOING = {
     "proposing": "Proposing a change",
     "probing": "Checking that the evaluator scores the target",
     "surveying": "Looking at the hardware and the packages",
+    "second opinion": "Asking a model for a second opinion",
     "publishing": "Writing the branch",
     Purpose.BASELINE: "Measuring the baseline",
     Purpose.SCREEN: "Measuring",

@@ -92,7 +92,7 @@ def _runs(spec: Spec) -> str:
 def _can_start(dry_run: DryRun) -> Finding:
     """What this machine lacks is an answer. A fault in the spec is bad input."""
     spec = dry_run.spec
-    for stage in spec.modifier:
+    for stage in spec.all_stages:
         try:
             require_protection(spec)
             check_stage(spec, stage, dry_run.target)

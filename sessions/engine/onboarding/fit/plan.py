@@ -91,6 +91,11 @@ def _plan(spec: Spec, pace: Pace, screen_seconds: float) -> Plan:
         time = overlapping / spec.parallel + (each - 1) * pace.seconds + KEPT_SHARE * pace.checks_seconds
         call = _call_cost(spec, stage, pace)
         rates = {name: getattr(pace.cost, name) * each + getattr(call, name) / stage.batch for name in _CAPS}
+        if (second := spec.opinion_stage) and not stage.info.sweeps:
+            time += KEPT_SHARE * second.info.proposal_seconds / spec.parallel
+            opinion = _call_cost(spec, second.model_copy(update={"batch": 1}), pace)
+            rates = {name: rate + KEPT_SHARE * getattr(opinion, name) for name, rate in rates.items()}
+            call += opinion
         room = {
             "": min(stage.iterations or math.inf, _points(spec, stage, pace.target)),
             "max_iterations": spec.max_iterations - count,

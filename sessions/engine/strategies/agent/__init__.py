@@ -1,8 +1,8 @@
 """The `agent` strategy: a coding agent's command line makes one edit in a private copy, and exits."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 
@@ -54,6 +54,14 @@ def check_agent(spec: Spec, stage: Stage, target: Files) -> None:
         )
 
 
+@dataclass(frozen=True)
+class _Finished:
+    outcome: RunResult
+    transcript: Transcript
+    log: str
+    secrets: set[str]
+
+
 class Agent:
     def __init__(self, stage: Stage, sandbox: Sandbox) -> None:
         self._stage = stage
@@ -90,12 +98,26 @@ class Agent:
     def propose(self, request: ProposalRequest, /) -> Answer:
         assignment = self._assigner.assign(request)
         request = replace(request, best=replace(request.best, files=assignment.files))
+        done = self._run(request, self._prompt(request, assignment))
+        if not isinstance(done, _Finished):
+            return done
+        mutation = edited(done.outcome, request, *_described(done.transcript))
+        mutation = _without(done.secrets, mutation, assignment)
+        answer = unless_denied(mutation, assignment.files, done.transcript, done.log)
+        return answer if isinstance(answer, Failed) else Proposed((assignment.answered(answer),), done.log)
+
+    def ask(self, request: ProposalRequest, rules: str, parts: Sequence[str], /) -> str | Failed | Later:
+        """Whatever it edits is thrown away with its copy."""
+        done = self._run(request, "\n\n".join([rules, *parts]))
+        return done.transcript.last_words if isinstance(done, _Finished) else done
+
+    def _run(self, request: ProposalRequest, prompt: str) -> _Finished | Failed | Later:
         sharers = self._spec.parallel if self.concurrent else 1
         left = request.budget.left().dollars
         if self._preset and left is not None and left < LEAST_BUDGET:
             raise CapReached("Too little is left under the cost cap for another run of the agent.")
         with self._launch(request) as launch:
-            prompt, budget = self._prompt(request, assignment), None if left is None else left / sharers
+            budget = None if left is None else left / sharers
             try:
                 job = launch.job(prompt, budget, sandboxed=self._sandbox.protection != "none")
             except Refused as refusal:
@@ -117,11 +139,7 @@ class Agent:
             self._charge(launch, outcome, settle)
         if transcript.over_budget and sharers == 1:
             raise CapReached("The agent used up what was left under the cost cap.")
-        if failed:
-            return failed
-        mutation = _without(launch.secrets, edited(outcome, request, *_described(transcript)), assignment)
-        answer = unless_denied(mutation, assignment.files, transcript, log)
-        return answer if isinstance(answer, Failed) else Proposed((assignment.answered(answer),), log)
+        return failed or _Finished(outcome, transcript, log, launch.secrets)
 
     def _prompt(self, request: ProposalRequest, assignment: Assignment) -> str:
         target = ", ".join(self._spec.target)

@@ -45,8 +45,11 @@ class Project:
         self.scorer = {} if withheld else dict(self._read([path for path in code if path not in context]))
         """The frozen code that a run uses, less its tables of data. What the command names comes first."""
 
+    def task(self, instructions: str) -> str:
+        return "\n\n".join([goal(self._spec, instructions), *self._scoring()])
+
     def describe(self, instructions: str) -> str:
-        parts = [goal(self._spec, instructions), *self._scoring(), data("The machine", self._machine_text())]
+        parts = [self.task(instructions), data("The machine", self._machine_text())]
         parts += [f"# Read-only file {path}\n{fenced(as_text(text))}" for path, text in self.context.items()]
         return "\n\n".join(filter(None, parts))
 

@@ -52,10 +52,18 @@ def is_large(files: Files) -> bool:
     return sum(map(len, files.values())) > WHOLE
 
 
-def shown(files: Files, project: Project, request: ProposalRequest) -> list[str]:
+def around(files: Files, places: list[Place]) -> list[str]:
+    """The whole target or, if it is large, the definitions that hold these places."""
     texts = {path: as_text(files[path]) for path in sorted(files)}
+    if is_large(files):
+        return list(_excerpts(texts, [place for place in places if place[0] in texts]))
+    return [f"# Target file {path}\n{fenced(text)}" for path, text in texts.items()]
+
+
+def shown(files: Files, project: Project, request: ProposalRequest) -> list[str]:
     if not is_large(files):
-        return [f"# Target file {path}\n{fenced(text)}" for path, text in texts.items()]
+        return around(files, [])
+    texts = {path: as_text(files[path]) for path in sorted(files)}
     places = list(dict.fromkeys(place for place in _hot(files, texts, project, request) if place[0] in texts))
     by_use = [*(path for path, _ in places), *project.opened, *texts]
     outline = target_map({path: texts[path] for path in by_use if path in texts})
@@ -125,8 +133,8 @@ def _excerpts(texts: Mapping[str, str], places: list[Place]) -> Iterator[str]:
             room -= size
 
     for path, line in places[:500]:
-        around = [one for one in definitions(path, texts[path]) if one.first <= line <= one.last]
-        short = [one for one in around if one.last - one.first < LONGEST_DEFINITION]
+        outer = [one for one in definitions(path, texts[path]) if one.first <= line <= one.last]
+        short = [one for one in outer if one.last - one.first < LONGEST_DEFINITION]
         if not line:
             take(path, 1, len(lines[path]))
         elif short:

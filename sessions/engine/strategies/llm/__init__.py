@@ -1,5 +1,6 @@
 """The `llm` strategy: a model reads the target, forms a hypothesis and edits."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -11,7 +12,7 @@ from sessions.engine.strategies.briefing import Project, reading
 from sessions.engine.strategies.briefing.target import is_large
 from sessions.engine.strategies.briefing.text import as_text, data, ends
 from sessions.engine.strategies.llm.edits import EditFailed, Outside, apply_edits
-from sessions.engine.strategies.llm.prompt import Prompt, write_prompt
+from sessions.engine.strategies.llm.prompt import Prompt, in_parts, write_prompt
 from sessions.engine.strategies.llm.reply import Idea, read_ideas, without_thinking
 from sessions.engine.strategies.llm.roster import Roster, check_model
 
@@ -55,6 +56,14 @@ class Llm:
             return reply if isinstance(reply, Failed | Later) else self._proposed(reply, assignment, count)
 
         return self._roster.answer(request, ask)
+
+    def ask(self, request: ProposalRequest, rules: str, parts: Sequence[str], /) -> str | Failed | Later:
+        """The first of the models that answers."""
+        for client in self._roster.clients():
+            reply = client.ask(in_parts(rules, parts), request.budget, request.cancel)
+            if not isinstance(reply, Failed | Later):
+                break
+        return reply if isinstance(reply, Failed | Later) else without_thinking(reply.text)
 
     def _proposed(self, reply: "Reply", assignment: Assignment, count: int) -> Proposed:
         ideas = read_ideas(reply.text)

@@ -104,7 +104,7 @@ def model_pricing(spec: Spec, model: str, base_url: str | None) -> Pricing:
     listed = listed_pricing(model, base_url)
     # Among several models, declared prices are for those that lack their own: $0 for a local model must
     # not make a paid one free.
-    stages = (stage for stage in spec.modifier if "model" in stage.info.keys)
+    stages = (stage for stage in spec.all_stages if "model" in stage.info.keys)
     several = len({name for stage in stages for name in stage.models or [""]}) > 1
     if spec.cost_cap.prices and not (several and listed.known):
         return Pricing(declared=spec.cost_cap.prices)

@@ -1,6 +1,7 @@
 """The prompt, with its most stable parts first so that a provider can cache them."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from sessions.engine.sealing import seals_in
@@ -73,8 +74,13 @@ def write_prompt(
             f"\nPropose {count} different changes, best first, each starting with its own HYPOTHESIS line. "
             "Each is applied alone to the target as shown."
         )
-    parts = [_sendable(part) for part in (stable + "\n\n", "\n\n".join(target) + "\n\n", fresh)]
-    return Prompt(_sendable(rules), tuple(parts[:2]), parts[2])
+    return in_parts(rules, [stable, "\n\n".join(target), fresh])
+
+
+def in_parts(rules: str, parts: Sequence[str]) -> Prompt:
+    """All but the last part may be cached."""
+    *cached, fresh = map(_sendable, parts)
+    return Prompt(_sendable(rules), tuple(f"{part}\n\n" for part in cached), fresh)
 
 
 def _sendable(text: str) -> str:

@@ -73,6 +73,10 @@ class Roster:
             if not self._usable():
                 return replace(answer, until=min(self._back.copy().values()))
 
+    def clients(self) -> list["ModelClient"]:
+        """In the order of the spec."""
+        return list(self._clients.values())
+
     def _usable(self) -> list[str]:
         now = datetime.now(UTC)
         return [model for model in self._clients if self._back.get(model, now) <= now]

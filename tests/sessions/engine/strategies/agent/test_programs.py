@@ -92,7 +92,10 @@ def test_a_whole_session_keeps_the_agents_edit_at_the_price_of_each_request(db, 
 
     experiment = session.experiments.get()
     assert (decisions(session), experiment.description, session.best_score) == (["kept"], "Raise X", 3)
-    assert (session.tokens, session.dollars) == (303_000, pytest.approx(3 * price(agent, 100_000, 1000)))
+    dollars = 3 * price(agent, 100_000, 1000) + price(agent, 1000, 100)  # With the second opinion.
+    assert (session.tokens, session.dollars) == (304_100, pytest.approx(dollars))
+    assert "second opinion" in experiment.inspection["looked_at"][-1]
+    assert "-X=1\n+X=3" in server.questions[0].text
     assert KEY not in experiment.log and "WARNING" not in experiment.log
     first = server.requests[0]
     assert KEY in str(first.headers) and "Make ONE focused edit" in first.text
