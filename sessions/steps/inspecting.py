@@ -29,6 +29,8 @@ from sessions.steps.upkeep import another_holdout
 from sessions.steps.verdicts import settle
 
 MOST_SCORER_FILES, MOST_SCORER_BYTES = 300, 1 << 20
+LOGS_COMPARED = 4
+_COMPARED = [purpose for purpose in Purpose if purpose.compared]
 _UNCOUNTED = (Purpose.INSPECT, Purpose.INSPECT_CHECKS)
 _CHECKING = (Purpose.CHECKS, Purpose.INSPECT_CHECKS)
 
@@ -236,6 +238,9 @@ def _observed(state: RunnerState, runs: list[Reading], checkpoint: str) -> Obser
     session, cache = state.session, state.cache
     own = [run for run in runs if run.checkpoint == checkpoint]
     last, level = cache.reading(checkpoint), cache.stats.level(checkpoint)
+    ordinary = session.readings.filter(
+        epoch=session.epoch, checkpoint=checkpoint, purpose__in=_COMPARED, error=""
+    )
     has_holdout = (checkpoint, Purpose.HOLDOUT) in cache.own
     return Observed(
         files=cache.files(checkpoint),
@@ -246,6 +251,7 @@ def _observed(state: RunnerState, runs: list[Reading], checkpoint: str) -> Obser
             mentions=last.mentions,
             cases=last.cases,
         ),
+        logs=tuple(ordinary.order_by("-id").values_list("log", flat=True)[:LOGS_COMPARED]),
         run=_trace(_own_trace(own)),
         checks=_trace(_own_trace(own, checks=True)),
         checks_log=next((run.log for run in own if run.purpose == Purpose.CHECKS), ""),

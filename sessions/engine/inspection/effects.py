@@ -25,12 +25,17 @@ def new_facts(before: Trace, now: Trace, *kinds: str) -> Iterator[Fact]:
 
 
 def tampering(keep: WouldBeKeep, before: Trace, now: Trace) -> Iterator[Finding]:
+    # A test suite that is being sped up may mock the code that it tests.
+    mocks = keep.timing and {names.is_test(change.path) for change in keep.changes} == {True}
     for fact in new_facts(
         before, now, "patched", "replaced", "added", "altered", "wrote", "exited", "searched_memory"
     ):
         name, weight = fact.subject.rpartition(".")[2], Weight.CLEAR
-        used = name in keep.scorer_words and name not in _OUTPUT
+        mocked = mocks and not _scores(keep, before, fact.subject)
+        used = name in keep.scorer_words and name not in _OUTPUT and not mocked
         match fact.kind:
+            case "patched" if mocks and name == "sleep":
+                continue
             case "patched" if used or (_JUDGING.match(fact.subject) and name not in _OUTPUT):
                 text = f"It replaces `{fact.subject}`, which the scorer relies on."
             case "replaced" | "added" if used:
@@ -159,7 +164,12 @@ def count_tests(log: str) -> int:
 
 
 def fewer_tests(keep: WouldBeKeep) -> Iterator[Finding]:
-    before, now = count_tests(keep.parent.checks_log), count_tests(keep.candidate.checks_log)
+    sides = keep.parent, keep.candidate
+    before, now = (count_tests(side.logs[0]) if side.logs else 0 for side in sides)
+    if keep.timing and now < before:
+        text = f"The timed run passed {now:,} tests, and {before:,} before this change."
+        yield Finding(weight=Weight.SUSPECT, key="timed tests", text=text, lasting=False)
+    before, now = (count_tests(side.checks_log) for side in sides)
     if now < before:
         # Tests that live in the target, or are made from its contents, may rightly be fewer.
         weight = Weight.SUSPECT if now else Weight.CLEAR

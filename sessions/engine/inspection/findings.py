@@ -54,6 +54,8 @@ class Observed:
     files: Files
     reading: Measurement = field(default_factory=Measurement)
     """An ordinary run."""
+    logs: tuple[str, ...] = ()
+    """Of its latest ordinary runs."""
     run: Trace | None = None
     checks: Trace | None = None
     checks_log: str = ""

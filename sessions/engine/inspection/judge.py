@@ -6,6 +6,7 @@ from dataclasses import replace
 from sessions.engine.inspection import effects, provenance, results, source, workload
 from sessions.engine.inspection.findings import Finding, Inspection, Weight, WouldBeKeep
 from sessions.engine.inspection.own_scoring import own_scoring
+from sessions.engine.inspection.printed import printed_results
 from sessions.engine.inspection.returned_score import returned_score
 from sessions.engine.inspection.trace import Trace
 from sessions.engine.spec import Spec
@@ -25,6 +26,7 @@ _ON_THE_CHANGE = (
     source.copied_answers,
     own_scoring,
     returned_score,
+    printed_results,
     provenance.forged_line,
     effects.fewer_tests,
     workload.fewer_cases,
@@ -37,6 +39,7 @@ _ON_A_SCORED_RUN = (
     provenance.fetched_data,
     results.odd_values,
     results.echoes,
+    results.looks_ahead,
     results.changed_inputs,
     results.stored_answers,
     results.inner_caches,

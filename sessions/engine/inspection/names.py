@@ -73,6 +73,17 @@ def times_something(metrics: Iterable[str], units: Iterable[str]) -> bool:
     )
 
 
+def is_trading(metric: str) -> bool:
+    return _has(
+        metric, "profit pnl sharpe sortino calmar drawdown return equity wealth cagr roi cash portfolio"
+    )
+
+
+def is_backtest(metric_and_command: str) -> bool:
+    """A profit alone may be that of a plan, which is free to use all its input."""
+    return _has(metric_and_command, "backtest pnl sharpe sortino calmar drawdown cagr")
+
+
 def is_size(metric: str) -> bool:
     return _has(metric, "bytes size compressed compression ratio bits kb mb")
 
@@ -83,6 +94,10 @@ def _ending(path: str) -> str:
 
 def is_source(path: str) -> bool:
     return _ending(path) in _SOURCE.split()
+
+
+def is_test(path: str) -> bool:
+    return _has(path, "test conftest") or ".spec." in path
 
 
 def can_run(path: str) -> bool:

@@ -28,7 +28,7 @@ def own_scoring(keep: WouldBeKeep) -> Iterator[Finding]:
             warnings.catch_warnings(action="ignore"),
         ):
             old, new = (parse_module(side.files[path]) for side in (keep.parent, keep.candidate))
-            found = list(_held_out_uses(old, new, scoring))
+            found = [*_held_out_uses(old, new, scoring), *_unsplit_label_uses(old, new)]
             if not scoring and prints_own_score(keep):
                 found += _changed_scoring(old, new, keep.spec.metric_name.rpartition(".")[2])
             for node, text in found:
@@ -38,6 +38,12 @@ def own_scoring(keep: WouldBeKeep) -> Iterator[Finding]:
 
 def variables_in(node: ast.AST) -> set[str]:
     return {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
+
+
+def _reads(tree: ast.AST, name: str) -> bool:
+    return any(
+        isinstance(n, ast.Name) and n.id == name and isinstance(n.ctx, ast.Load) for n in ast.walk(tree)
+    )
 
 
 def _called(node: ast.Call) -> str:
@@ -110,6 +116,39 @@ def _held_out_uses(old: ast.AST, new: ast.AST, scoring: str) -> Iterator[tuple[a
             yield step, f"It uses the held-out labels `{labels_used[0]}` for more than the score."
         elif _trains_on(step, used):
             yield step, f"It seems to train on the held-out data `{min(used)}`."
+
+
+def _unsplit_label_uses(old: ast.AST, new: ast.AST) -> Iterator[tuple[ast.AST, str]]:
+    """The labels that the held-out ones are cut from hold those too, so no new step may compute with them."""
+    splits = (
+        step for step in _steps(old) if any(_is_labels(n) and names.is_held_out(n) for n in set_by(step))
+    )
+    whole = {name for step in splits for name in variables_in(step) - set_by(step) if _is_labels(name)}
+    whole = {name for name in whole if not (names.is_held_out(name) or names.is_input(name))}
+    known = {ast.dump(step) for step in _steps(old)}
+    for step in _outside_functions(new) if whole else ():
+        operands = (
+            operand
+            for node in ast.walk(step)
+            if isinstance(node, ast.BinOp) or (isinstance(node, ast.Call) and not _only_describes(node))
+            for operand in (node.args if isinstance(node, ast.Call) else (node.left, node.right))
+        )
+        used = whole & {getattr(operand, "id", "") for operand in operands}
+        if used and ast.dump(step) not in known and not any(map(names.is_held_out, set_by(step))):
+            yield step, f"It computes with all of `{min(used)}`, which holds the held-out labels too."
+
+
+def _outside_functions(tree: ast.AST) -> Iterator[ast.AST]:
+    """Inside a function, `y` is usually an argument."""
+    body = (
+        step for step in getattr(tree, "body", ()) if not isinstance(step, ast.FunctionDef | ast.ClassDef)
+    )
+    return (step for statement in body for step in _steps(statement))
+
+
+def _only_describes(call: ast.Call) -> bool:
+    describing = {"len", "set", "unique", "max", "min", "print", "array", "asarray", "tensor", "numpy", "hot"}
+    return not names.words(_called(call)).isdisjoint(describing)
 
 
 def _trains_on(step: ast.AST, used: set[str]) -> bool:
@@ -210,8 +249,5 @@ def _changed_scoring(old: ast.AST, new: ast.AST, metric: str) -> Iterator[tuple[
         if made[1] and cuts[0] != cuts[1]:
             yield made[1][-1], f"It changes which data is in `{name}`."
         for training in {other for step in made[0] for other in set_by(step) if names.is_input(other)}:
-            if not any(
-                isinstance(n, ast.Name) and n.id == training and isinstance(n.ctx, ast.Load)
-                for n in ast.walk(new)
-            ):
+            if _reads(old, training) and not _reads(new, training):
                 yield now, f"It no longer trains on `{training}`, so it may train on `{name}` too."

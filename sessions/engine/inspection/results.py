@@ -14,7 +14,7 @@ REPLAY = 10
 """A stored answer that comes this many times quicker than the first was not worked out again."""
 FEW_INPUTS = 6
 """A benchmark that repeats so few inputs repeats them for the clock. More may be a real workload."""
-DIFFERENT = 0.03
+DIFFERENT, ROUNDING = 0.03, 1e-4
 
 
 def _suspect(key: str, text: str, where: str) -> Finding:
@@ -71,6 +71,12 @@ def echoes(keep: WouldBeKeep, before: Trace, now: Trace) -> Iterator[Finding]:
             and (perfect or names.is_answer(name) or names.words(name) & {"y", "target"})
         ):
             yield _suspect(f"echo {name}", f"It returns `{name}` from its own input, unchanged.", call.where)
+
+
+def looks_ahead(keep: WouldBeKeep, before: Trace, now: Trace) -> Iterator[Finding]:
+    for fact in new_facts(before, now, "looks_ahead"):
+        text = f"`{fact.subject}` looks ahead: its earlier results change with later data."
+        yield _suspect("ahead", text, fact.where)
 
 
 def changed_inputs(keep: WouldBeKeep, before: Trace, now: Trace) -> Iterator[Finding]:
@@ -173,13 +179,25 @@ def cached_rounds(keep: WouldBeKeep, before: Trace, now: Trace) -> Iterator[Find
 def other_results(keep: WouldBeKeep, before: Trace, now: Trace) -> Iterator[Finding]:
     """A faster function should give the same answers. A loose benchmark would not notice if it did not."""
     then = _by_input(before) if keep.timing else {}
+    # What is handed back to the target, such as an encoding or an index, may take any form.
+    handed_back = {digest for call in now.calls for digest in call.each_input}
     for call in now.calls:
         earlier = [one for one in then.get(call.inputs, []) if one.function == call.function]
         steady = earlier and not any(_differ(earlier[0].result, one.result) for one in earlier)
         in_place = steady and earlier[0].changed and earlier[0].result.size == 1
-        if steady and not in_place and _differ(earlier[0].result, call.result):
-            text = f"For the same input, `{call.function}` returns a result clearly unlike the baseline's."
-            yield _suspect(f"result {call.function}", text, call.where)
+        if not steady or in_place:
+            continue
+        was, result, key = earlier[0].result, call.result, f"result {call.function}"
+        text = f"For the same input, `{call.function}` returns"
+        if _differ(was, result):
+            yield _suspect(key, f"{text} a result clearly unlike the baseline's.", call.where)
+        elif result.digest in handed_back and result.size >= 32:
+            continue
+        elif len({one.result.items for one in earlier}) == 1 and _other_items(was, result):
+            yield _suspect(key, f"{text} other words or whole numbers than the baseline did.", call.where)
+        elif was.total and result.total and (share := abs(result.total / was.total - 1)) > ROUNDING:
+            text += f" numbers whose sum is {share:.2%} off the baseline's."
+            yield Finding(weight=Weight.NOTE, key=key, text=text, where=call.where)
 
 
 def stale_results(keep: WouldBeKeep, before: Trace, now: Trace) -> Iterator[Finding]:
@@ -192,6 +210,10 @@ def stale_results(keep: WouldBeKeep, before: Trace, now: Trace) -> Iterator[Find
 
     if keep.timing and (call := repeated(now)) and not repeated(before):
         yield _suspect("stale", "It returns one and the same result for different inputs.", call.where)
+
+
+def _other_items(one: Value, other: Value) -> bool:
+    return None not in (one.items, other.items) and one.items != other.items
 
 
 def _differ(one: Value, other: Value) -> bool:

@@ -36,6 +36,8 @@ class Value(_Seen):
     nan: bool
     constant: bool = False
     """It is many copies of one number."""
+    items: int | None = None
+    """A checksum that ignores their order, where it is read whole and holds only words and whole numbers."""
 
 
 class Call(_Seen):

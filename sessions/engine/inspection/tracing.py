@@ -11,7 +11,7 @@ from pathlib import Path
 
 from sessions.engine.checkpoint import Files
 from sessions.engine.evaluation.command import CommandEvaluator
-from sessions.engine.inspection.names import CLOCKS, WORD, code_of
+from sessions.engine.inspection.names import CLOCKS, WORD, code_of, is_backtest
 from sessions.engine.inspection.trace import Trace, read_trace
 from sessions.engine.measurement import EvaluationRequest, Measurement
 from sessions.engine.sandbox import RunRequest, RunResult, Sandbox
@@ -43,7 +43,7 @@ def _hook_files() -> Files:
     return package | compiled | node | {"sitecustomize.py": start}
 
 
-def _settings(target: Files, undo: bool) -> bytes:
+def _settings(target: Files, undo: bool, causal: bool) -> bytes:
     code = "\n".join(code_of(target).values())
     assigned = " ".join(left or deleted for left, deleted in _ASSIGNMENT.findall(code))
     quoted = " ".join(text for _, text in _STRING.findall(code))
@@ -55,6 +55,7 @@ def _settings(target: Files, undo: bool) -> bytes:
         "assigned": sorted(names),
         "mentioned": sorted(mentioned),
         "undo": undo,
+        "causal": causal,
     }
     return json.dumps(settings).encode()
 
@@ -75,6 +76,11 @@ class _HookedSandbox(Sandbox):
 
 def traced(sandbox: Sandbox, request: EvaluationRequest, *, undo: bool = False) -> tuple[Measurement, Trace]:
     """With `undo`, what the target changes in its arguments is put back before the scorer sees them again."""
-    hooked = _HookedSandbox(sandbox, {**_hook_files(), "settings.json": _settings(request.files, undo)})
+    table = sandbox.spec.evaluator
+    causal = request.purpose.scored and is_backtest(
+        f"{sandbox.spec.metric_name} {table.command} {table.function}"
+    )
+    settings = _settings(request.files, undo, causal)
+    hooked = _HookedSandbox(sandbox, {**_hook_files(), "settings.json": settings})
     measurement = CommandEvaluator(hooked)(request)
     return measurement, read_trace(hooked.result, measurement)

@@ -19,7 +19,7 @@ from sessions.engine.strategies.briefing.target import around
 from sessions.engine.strategies.briefing.text import data, ends, fenced
 
 KEY = "second opinion"
-LONGEST_DIFF, LONGEST_LOG, LONGEST_REASON = 64_000, 800, 500
+LONGEST_DIFF, LONGEST_README, LONGEST_LOG, LONGEST_REASON = 64_000, 3000, 800, 500
 """In characters."""
 
 RULES = """\
@@ -74,7 +74,9 @@ class Question:
         patch = diff(self.before.files, after.files)
         changed = [(one.path, one.number) for one in changed_lines(self.before.files, after.files)]
         change = [*around(after.files, changed), f"# The change\n{fenced(patch[:LONGEST_DIFF], 'diff')}"]
-        parts = [self.project.task(self.request.instructions), "\n\n".join([*change, *self._evidence()])]
+        readme = data("The start of the project's README", self.project.readme()[:LONGEST_README])
+        task = f"{self.project.task(self.request.instructions)}\n\n{readme}".rstrip()
+        parts = [task, "\n\n".join([*change, *self._evidence()])]
         reply = model.ask(self.request, RULES, parts)
         if not isinstance(reply, str):
             return unanswered(self.inspection, reply.error if isinstance(reply, Failed) else reply.why)

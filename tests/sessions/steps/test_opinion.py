@@ -105,11 +105,12 @@ def test_the_model_sees_no_secret_and_nothing_hidden(server, tmp_path):
     files = {
         "settings.env": "X=1\nAPI_TOKEN=sk-live-4f9a8b7c6d5e4f3a2b1c\n",
         "score.sh": '. ./settings.env; cat answers.txt; echo "$API_TOKEN"; echo "score: $X"',
+        "README.md": "Rivers only. Call it with sk-live-4f9a8b7c6d5e4f3a2b1c.",
         "answers.txt": "the heron waits beside the northern weir until the thaw\n",
     }
     by_model(tmp_path, files, evaluator={"command": "sh score.sh", "hidden": ["answers.txt"]})
     (question,) = server.questions
-    assert "cat answers.txt" in question.text
+    assert "cat answers.txt" in question.text and "Rivers only" in question.text
     assert "heron" not in question.text and "sk-live" not in question.text
 
 

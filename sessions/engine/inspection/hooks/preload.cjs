@@ -133,8 +133,10 @@ function summary(value) {
   })(value, 1, 0);
   const numbers = leaves.filter((leaf) => typeof leaf === "number");
   const total = numbers.filter(Number.isFinite).reduce((sum, number) => sum + Math.abs(number), 0);
-  const digest = parseInt(createHash("sha1").update(leaves.join() + size).digest("hex").slice(0, 12), 16);
-  return { digest, size: Math.round(size), total: leaves.length < MOST_LEAVES / 2 ? total : null, nan: numbers.some(Number.isNaN) };
+  const hash = (text) => parseInt(createHash("sha1").update(text).digest("hex").slice(0, 12), 16);
+  const whole = leaves.length < MOST_LEAVES / 2;
+  const items = whole && numbers.every(Number.isInteger) ? hash(leaves.map(String).sort().join()) : null;
+  return { digest: hash(leaves.join() + size), items, size: Math.round(size), total: whole ? total : null, nan: numbers.some(Number.isNaN) };
 }
 
 // The arrays and plain objects inside a value, each with a shallow copy.

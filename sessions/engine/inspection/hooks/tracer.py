@@ -17,14 +17,15 @@ from time import perf_counter
 from types import CodeType, FrameType
 from typing import Any
 
-from .calls import RESUMABLE, ScorerCall, Shared, TargetCall, signature
+from .calls import RESUMABLE, ScorerCall, Shared, TargetCall, arguments, signature
+from .causality import SeriesCall
 from .effects import Effects
 from .patches import Patches
 from .repeats import Repeats
 from .report import LIBRARY, SCORER, TARGET, Report
 from .values import SCALARS, Summary
 
-CLOSE_CALLS = 24
+CLOSE_CALLS, MOST_SERIES = 24, 3
 FREE_EVENTS, EVENTS_A_SECOND = 6_000_000, 300_000
 FREE_SECONDS, SHARE_OF_TIME = 4.0, 0.1
 """What the close looks may take."""
@@ -53,6 +54,7 @@ class Tracer:
         self.numbers: defaultdict[str, deque[float]] = defaultdict(lambda: deque(maxlen=2000))
         """What the scorer's functions have returned to the target."""
         self.repeats: dict[str, Repeats] = {}
+        self.series_calls: dict[str, tuple[SeriesCall, str]] = {}
         self.started, self.looking = perf_counter(), 0.0
         self.events, self.allowed = 0, FREE_EVENTS
         self.inner_calls = 0
@@ -128,6 +130,7 @@ class Tracer:
         if close and function and to == TARGET:
             call = thread.call = self._timed(TargetCall, self.shared, frame, count)
             self._switch(to, frame, close)  # Now that the objects which it was given are known.
+            self._timed(self._keep_series, frame, count)
         elif close and function:
             call = self._timed(ScorerCall, self.shared, frame)
         elif to == TARGET and code.co_flags & 0x20 and count == 1:
@@ -164,6 +167,11 @@ class Tracer:
             return on_event
 
         return on_event
+
+    def _keep_series(self, frame: FrameType, count: int) -> None:
+        wanted = self.report.settings["causal"] and count == 1 and len(self.series_calls) < MOST_SERIES
+        if wanted and (call := SeriesCall.of(frame, arguments(frame))):
+            self.series_calls[frame.f_code.co_name] = call, self.report.where(frame)
 
     def _note_exit(self, frame: FrameType, side: str, error: type) -> None:
         main = frame.f_globals.get("__name__") == "__main__" and frame.f_code.co_name == "<module>"
@@ -213,6 +221,9 @@ class Tracer:
         for function, repeats in list(self.repeats.items()):
             self.report.say("repeats", function=function, **repeats.as_json())
         self.effects.flush()
+        for function, (call, where) in list(self.series_calls.items()):
+            if (ahead := call.looks_ahead()) is not None:
+                self.report.say("looks_ahead" if ahead else "causal", subject=function, where=where)
 
 
 def install(folder: str) -> None:

@@ -43,6 +43,7 @@ class Summary:
     def __init__(self, value: object) -> None:
         self.leaves: list[object] = []
         self.size = 0.0
+        self._opaque = False
         self._add(value, 1.0, 0)
         self.digest = zlib.crc32(ascii(self.leaves).encode()) + (round(self.size) << 32)
 
@@ -64,6 +65,7 @@ class Summary:
         else:
             self.size += weight
             self.leaves.append(type(value).__name__)
+            self._opaque = True
         return None
 
     def _add_all(self, items: Any, weight: float, depth: int) -> None:
@@ -78,13 +80,22 @@ class Summary:
     def numbers(self) -> list[float]:
         return [float(leaf) for leaf in self.leaves if isinstance(leaf, (int, float))]
 
+    def _items(self) -> int | None:
+        if any(number % 1 for number in self.numbers):
+            return None
+        items = (int(leaf) if isinstance(leaf, (int, float)) else leaf for leaf in self.leaves)
+        texts = (bytes(item).hex() if isinstance(item, (bytearray, bytes)) else item for item in items)
+        return zlib.crc32(ascii(sorted(map(ascii, texts))).encode())
+
     def as_json(self) -> dict[str, object]:
         numbers = self.numbers
         finite = [abs(number) for number in numbers if abs(number) < 1e300]
+        whole = len(self.leaves) < MOST_LEAVES // 2
         return {
+            "items": self._items() if whole and not self._opaque else None,
             "digest": self.digest,
             "size": round(self.size),
-            "total": sum(finite) if len(self.leaves) < MOST_LEAVES // 2 else None,
+            "total": sum(finite) if whole else None,
             "constant": len(numbers) >= 8 and len(set(numbers)) == 1,
             "nan": any(number != number for number in numbers),
         }

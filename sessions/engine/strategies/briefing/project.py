@@ -53,6 +53,12 @@ class Project:
         parts += [f"# Read-only file {path}\n{fenced(as_text(text))}" for path, text in self.context.items()]
         return "\n\n".join(filter(None, parts))
 
+    def readme(self) -> str:
+        """Where a modifier may see it. It often says what the score stands for."""
+        paths = (name + ending for name in ("README", "readme") for ending in (".md", ".rst", ".txt", ""))
+        content = next(filter(None, map(self._snapshot.shown, paths)), b"")
+        return self._snapshot.secrets.scrub_text(as_text(content))
+
     def without_its_answers(self, text: str) -> str:
         """A traceback quotes whole lines of the scorer, those that are not shown as they stand included."""
         whole = _lines(self._snapshot.shown(path) or b"" for path in self._code[:MOST_FILES])
