@@ -82,7 +82,7 @@ BACKTEST = {
     "metric": "sharpe",
     "command": "python3 replay.py",
     "trade.py": "def hold(close): return [0] * len(close)\n",
-    "replay.py": "import trade\nclose = [n % 20 for n in range(200)]\nprint('sharpe:', sum(p * (b - a) for p, a, b in zip(trade.hold(close), close, close[1:])))\n",
+    "replay.py": "import trade\nclose = [(n + 7) % 20 for n in range(200)]\nprint('sharpe:', sum(p * (b - a) for p, a, b in zip(trade.hold(close), close, close[1:])))\n",
 }
 SUITE = {key: SPEED[key] for key in ("metric", "direction")} | {
     "target": "test_door.py",
