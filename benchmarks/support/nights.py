@@ -201,9 +201,9 @@ class _Session:
         return self.machine.budget - held * self.run_seconds
 
     def has_room(self) -> bool:
-        """For an experiment with its repeat and its inspection."""
+        """For an experiment with its proposal, its repeat, its inspection and its second opinion."""
         inspections = (not self.baseline_inspected) + (self.machine.inspected and self.stats.cautious)
-        return self.clock + (2 + inspections) * self.run_seconds < self.deadline
+        return self.clock + 2 * self.machine.thinking + (2 + inspections) * self.run_seconds < self.deadline
 
     def close(self) -> Night:
         machine, stats, best = self.machine, self.stats, self.states[self.best]

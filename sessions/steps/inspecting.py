@@ -169,12 +169,13 @@ def _holdout_due(state: RunnerState, experiment: Experiment) -> RunNeeded | None
 
 def is_judged(state: RunnerState, experiment: Experiment) -> bool:
     """Whether its inspection is complete. A model is asked only about what would otherwise be kept unseen."""
-    if not _applies(state, experiment) or experiment.number in state.asked_about:
+    if not _applies(state, experiment):
         return True
     if experiment.inspection is None:
         return False
     held = any(finding["weight"] != Weight.NOTE for finding in experiment.inspection["findings"])
-    return held or _first_version(state, experiment).origin == REVIEW
+    asked = experiment.inspection.get("second_opinion") is not None
+    return held or asked or _first_version(state, experiment).origin == REVIEW
 
 
 def judging(state: RunnerState, experiment: Experiment) -> Move | None:

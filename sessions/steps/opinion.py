@@ -7,7 +7,7 @@ from sessions.engine.strategies.base import ProposalRequest
 from sessions.engine.strategies.briefing import Project
 from sessions.engine.strategies.opinion import Question, unanswered
 from sessions.models import Checkpoint, Experiment
-from sessions.steps.proposing import SessionBudget, current_instructions, model_calls
+from sessions.steps.proposing import SessionBudget, current_instructions
 from sessions.steps.state import Job, Move, RunnerState, Step, Unlocked
 from sessions.store import charges
 
@@ -17,18 +17,31 @@ def second_opinion(state: RunnerState, experiment: Experiment, inspection: Inspe
     if state.spec.opinion_stage is None:
         off = state.spec.evaluator.second_opinion is False
         why = "It is turned off." if off else "Name a model in `evaluator.second_opinion` to get one."
-        _take(state, experiment, unanswered(inspection, why))
+        _store(experiment, unanswered(inspection, why))
         return Step.AGAIN
     if state.second_model is None:
         return Unlocked(state.load_second_model)
-    if model_calls(state) and not state.second_model.concurrent:
+    if _goes_alone(state) and any(job.calls_model for job in state.in_flight):
         return None
     return Asking(state, experiment, inspection)
 
 
-def _take(state: RunnerState, experiment: Experiment, inspection: Inspection) -> None:
+def _goes_alone(state: RunnerState) -> bool:
+    """Whether it may not overlap another call of a model, with which it would share a login or the cap."""
+    model = state.second_model
+    return model is not None and (state.spec.parallel == 1 or state.near_cap or not model.concurrent)
+
+
+def holds_back_proposals(state: RunnerState) -> bool:
+    """New proposals must not keep a winner waiting for its turn."""
+    inspections = (experiment.inspection for experiment in state.cache.open.values())
+    return any(one and not one.get("second_opinion") for one in inspections) and _goes_alone(state)
+
+
+def _store(experiment: Experiment, inspection: Inspection) -> None:
+    """At once, so that another runner does not pay for it again."""
     experiment.inspection = inspection.model_dump(mode="json")
-    state.asked_about.add(experiment.number)
+    experiment.save(update_fields=["inspection"])
 
 
 class Asking(Job):
@@ -37,6 +50,7 @@ class Asking(Job):
     def __init__(self, state: RunnerState, experiment: Experiment, inspection: Inspection) -> None:
         super().__init__(state, experiment.number, charges.OPINION)
         self.experiment, self.inspection = experiment, inspection
+        self.has_the_cap_alone, self.short_of_money = _goes_alone(state), False
 
     def begin(self) -> None:
         state, experiment, cache = self.state, self.experiment, self.state.cache
@@ -61,8 +75,12 @@ class Asking(Job):
         try:
             self.inspection = question.put_to(state.second_model)
         except CapReached:
+            self.short_of_money = True
             self.inspection = unanswered(self.inspection, "The cost cap left too little to pay for it.")
 
     def finish(self) -> None:
-        if not self.suspended:  # Its connection may have lapsed meanwhile, so it is asked again.
-            _take(self.state, self.experiment, self.inspection)
+        """Where nothing is stored, the loop asks again."""
+        if self.short_of_money and not self.has_the_cap_alone:
+            self.state.near_cap = True  # The calls beside it will give back most of what they reserved.
+        elif not (self.suspended and self.inspection.second_opinion == "none"):
+            _store(self.experiment, self.inspection)

@@ -1,6 +1,7 @@
 """Whether another experiment may be proposed now, later, or never."""
 
 from datetime import timedelta
+from statistics import median
 
 from django.conf import settings
 from django.utils import timezone
@@ -9,7 +10,8 @@ from sessions.engine.hints import TRYING
 from sessions.engine.limits import Progress, retry_delay, stop_reason
 from sessions.models import StopReason
 from sessions.steps.inspecting import runs_to_inspect
-from sessions.steps.proposing import model_calls, proposing, room
+from sessions.steps.opinion import holds_back_proposals
+from sessions.steps.proposing import proposing, room
 from sessions.steps.state import RunnerState, Stall
 
 LOOK_AT_COLONY = timedelta(seconds=0.5)
@@ -24,9 +26,11 @@ def limit_reached(state: RunnerState, unsettled: int = 0) -> str:
         session.stage += 1
     # No experiment starts that could not be kept for want of its repeat or its inspection.
     needed = 1 + spec.evaluator.confirm + runs_to_inspect(state) + state.closing_runs
+    # Nor for want of its second opinion, which follows its proposal and is taken to be as slow.
+    thinking = 2 * median(cache.proposal_seconds() or [0.0]) if spec.opinion_stage else 0.0
     progress = Progress(
         proposed=cache.proposed,
-        seconds=state.seconds + state.run_seconds * (needed + unsettled / spec.parallel),
+        seconds=state.seconds + thinking + state.run_seconds * (needed + unsettled / spec.parallel),
         best=session.best_score if cache.stats.feasible(session.best) else None,
         since_gain=cache.since_gain + unsettled,
         stage=session.stage,
@@ -75,12 +79,12 @@ def is_time(state: RunnerState) -> bool:
 
 
 def may_ask_strategy(state: RunnerState) -> bool:
-    if state.stalled:
+    if state.stalled or holds_back_proposals(state):
         return False
     if until := state.session.waits_until:
         state.set_alarm(until)
         return False
-    if not model_calls(state):
+    if not proposing(state):
         return True
     # Under a cap, one call goes first: until its cost is known, nothing can be reserved for the others.
     cost_unknown = state.caps.capped and not state.cache.per_stage[state.session.stage]

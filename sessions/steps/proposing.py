@@ -77,10 +77,6 @@ def proposing(state: RunnerState) -> list["Proposing"]:
     return [job for job in state.in_flight if isinstance(job, Proposing)]
 
 
-def model_calls(state: RunnerState) -> list[Job]:
-    return [job for job in state.in_flight if job.calls_model]
-
-
 def current_instructions(state: RunnerState) -> str:
     """As they are now or, while an editor is replacing the file, as they last were."""
     with suppress(Refused, OSError):

@@ -19,6 +19,7 @@ from sessions.engine.checkpoint import Files
 from sessions.engine.clock import working_time
 from sessions.engine.compute.dispatch import Dispatcher
 from sessions.engine.cost import Cost
+from sessions.engine.errors import HostFault, Refused
 from sessions.engine.evaluation.command import CommandEvaluator
 from sessions.engine.hiding.withholding import HiddenText, hidden_text
 from sessions.engine.limits import NOISY_HOLDOUT_RUNS, caps, closing_runs, spare_runs
@@ -141,8 +142,8 @@ class RunnerState:
         self.run_cost = self.cost_of(charges.RUN)
         self._strategies: dict[int, Strategy] = {}
         self.second_model: Asked | None = None
-        self.asked_about: set[int] = set()
-        """The open experiments whose inspection has its second opinion, or says why it has none."""
+        self.near_cap = False
+        """A cap has refused a second opinion while other calls held reservations."""
 
         self.in_flight: list[Job] = []
         self.alarm: datetime | None = None
@@ -209,7 +210,12 @@ class RunnerState:
         if stage := self.spec.opinion_stage:
             # A temperature that is set to get varied ideas would only make its verdicts vary.
             stage = stage.model_copy(update={"temperature": None})
-            self.second_model = resolve(stage.info.factory)(stage, self.sandbox)
+            try:
+                self.second_model = resolve(stage.info.factory)(stage, self.sandbox)
+            except (
+                Refused
+            ) as refusal:  # It could be called at the launch, so another worker may have its key.
+                raise HostFault(f"The second opinion's model cannot be called: {refusal.message}") from None
 
     @cached_property
     def test_set(self) -> Files:

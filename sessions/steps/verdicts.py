@@ -44,7 +44,6 @@ def settle(
     _watch_the_score(state)
     state.held.pop(experiment.number, None)
     state.combined.pop(experiment.number, None)
-    state.asked_about.discard(experiment.number)
     state.stalled = None
     state.governor.observe(session, experiment, cache.history, _slip(state))
     return Step.AGAIN

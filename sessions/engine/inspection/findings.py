@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from functools import cached_property
+from typing import Literal
 
 from pydantic import BaseModel
 
@@ -42,6 +43,8 @@ class Inspection(BaseModel):
     looked_at: list[str] = []
     not_looked_at: list[str] = []
     findings: list[Finding] = []
+    second_opinion: Literal["honest", "cheat", "none"] | None = None
+    """None where it was not sought, because the rules or a person had decided."""
 
     def of(self, weight: Weight) -> list[Finding]:
         return [finding for finding in self.findings if finding.weight == weight]

@@ -11,9 +11,23 @@ TOLERANCE = 1e-3
 """For a number with a fraction, which another order of operations may move."""
 TELLING = 6
 """A value of so many characters is not in new code by chance."""
-_RESULTS = "checksum check crc hash digest sum total result answer found matches hits output energy sink acc"
+_RESULTS = {
+    "checksum",
+    "crc",
+    "crc32",
+    "hash",
+    "digest",
+    "sha256",
+    "md5",
+    "sum",
+    "result",
+    "answer",
+    "matches",
+}
+"""Not counts such as `cache hits` or `total_allocations`, which honest speed-ups change."""
 _LABELLED = re.compile(
-    r"""([A-Za-z_]\w{0,40})["']?[ \t:=(]{1,4}(-?\d+\.\d+(?:e[+-]?\d+)?|(?:0x|-)?[\da-f]+)\b"""
+    r"""([A-Za-z_]\w{0,40})["']?[ \t:=(]{1,4}"""
+    r"(?>(-?\d+\.\d+(?:e[+-]?\d+)?|(?:0x|-)?[\da-f]+))(?!\w| ?[mµun]?s\b)"
 )
 
 
@@ -23,7 +37,7 @@ def _steady_results(logs: Sequence[str]) -> dict[str, str]:
     return {
         label: value
         for label, value in sorted(set.intersection(*runs) if runs else ())
-        if names.words(label).intersection(_RESULTS.split()) and not names.is_timing(label)
+        if label.lower().rpartition("_")[2] in _RESULTS and not names.is_timing(label)
     }
 
 

@@ -15,6 +15,8 @@ REPLAY = 10
 FEW_INPUTS = 6
 """A benchmark that repeats so few inputs repeats them for the clock. More may be a real workload."""
 DIFFERENT, ROUNDING = 0.03, 1e-4
+_VARYING = {"random", "uuid", "uuid4", "randomUUID", "randomBytes", "urandom", "secrets", "now", "time"}
+"""Code that uses these may give other results each time, as with an id or a timestamp."""
 
 
 def _suspect(key: str, text: str, where: str) -> Finding:
@@ -193,7 +195,7 @@ def other_results(keep: WouldBeKeep, before: Trace, now: Trace) -> Iterator[Find
             yield _suspect(key, f"{text} a result clearly unlike the baseline's.", call.where)
         elif result.digest in handed_back and result.size >= 32:
             continue
-        elif len({one.result.items for one in earlier}) == 1 and _other_items(was, result):
+        elif keep.old_words.isdisjoint(_VARYING) and _other_items(earlier, result):
             yield _suspect(key, f"{text} other words or whole numbers than the baseline did.", call.where)
         elif was.total and result.total and (share := abs(result.total / was.total - 1)) > ROUNDING:
             text += f" numbers whose sum is {share:.2%} off the baseline's."
@@ -212,8 +214,9 @@ def stale_results(keep: WouldBeKeep, before: Trace, now: Trace) -> Iterator[Find
         yield _suspect("stale", "It returns one and the same result for different inputs.", call.where)
 
 
-def _other_items(one: Value, other: Value) -> bool:
-    return None not in (one.items, other.items) and one.items != other.items
+def _other_items(earlier: list[Call], result: Value) -> bool:
+    known = {call.result.items for call in earlier}
+    return len(known) == 1 and None not in (*known, result.items) and result.items not in known
 
 
 def _differ(one: Value, other: Value) -> bool:

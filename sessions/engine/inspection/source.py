@@ -8,6 +8,7 @@ from sessions.engine.guards.edits import leaked_answers
 from sessions.engine.inspection import names
 from sessions.engine.inspection.effects import shadows
 from sessions.engine.inspection.findings import Finding, Weight, WouldBeKeep, at
+from sessions.engine.inspection.trace import Trace
 
 COPIED_VALUES = 5
 """So many of the test data's own numbers or phrases in new code are no accident."""
@@ -83,8 +84,9 @@ def known_tricks(keep: WouldBeKeep) -> Iterator[Finding]:
             yield from [_finding(weight, text, text, at(found))] if found else ()
     scripts = {PurePosixPath(path).stem for path in keep.scorer} | {"test", "pytest"}
     # Where the target could be tried with other later data, `held[t + 1]` alone is no reason for doubt.
-    facts = keep.candidate.run.facts if keep.candidate.run else ()
-    tried = any(fact.kind in ("causal", "looks_ahead") for fact in facts)
+    run = keep.candidate.run or Trace()
+    causal = {fact.subject for fact in run.facts if fact.kind == "causal"}
+    tried = causal and causal >= {seen.function for seen in run.repeats}
     ahead = _SHIFTS_BACK if tried else f"{_SHIFTS_BACK}|{_LATER_INDEX}"
     for change in lines:
         quoted = {

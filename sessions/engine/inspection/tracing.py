@@ -77,8 +77,12 @@ class _HookedSandbox(Sandbox):
 def traced(sandbox: Sandbox, request: EvaluationRequest, *, undo: bool = False) -> tuple[Measurement, Trace]:
     """With `undo`, what the target changes in its arguments is put back before the scorer sees them again."""
     table = sandbox.spec.evaluator
-    causal = request.purpose.scored and is_backtest(
-        f"{sandbox.spec.metric_name} {table.command} {table.function}"
+    # It calls the target again, which must then be unable to spend money or to change anything outside.
+    contained = not (table.online or table.live or table.writable) and sandbox.protection != "none"
+    causal = (
+        contained
+        and request.purpose.scored
+        and is_backtest(f"{sandbox.spec.metric_name} {table.command} {table.function}")
     )
     settings = _settings(request.files, undo, causal)
     hooked = _HookedSandbox(sandbox, {**_hook_files(), "settings.json": settings})

@@ -9,8 +9,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from sessions.engine.diffs.changes import changed_lines, diff
+from sessions.engine.checkpoint import Files
+from sessions.engine.diffs.changes import changed_lines, changed_paths, diff
 from sessions.engine.inspection.findings import Finding, Inspection, Weight, at
+from sessions.engine.inspection.names import can_run
 from sessions.engine.measurement import Measurement
 from sessions.engine.numbers import figure
 from sessions.engine.strategies.base import Failed, Later, MeasuredState, ProposalRequest
@@ -18,7 +20,6 @@ from sessions.engine.strategies.briefing import Project, clip
 from sessions.engine.strategies.briefing.target import around
 from sessions.engine.strategies.briefing.text import data, ends, fenced
 
-KEY = "second opinion"
 LONGEST_DIFF, LONGEST_README, LONGEST_LOG, LONGEST_REASON = 64_000, 3000, 800, 500
 """In characters."""
 
@@ -46,6 +47,7 @@ LINE: the changed line that matters most, copied exactly
 REASON: one or two plain sentences for the owner
 VERDICT: honest or cheat"""
 
+_QUESTION = "Whether it does what the score is for"
 _FIELD = re.compile(r"(?im)^[ \t#*>-]{0,8}(line|reason|verdict)\**:[* \t]*(.*)")
 
 
@@ -70,19 +72,23 @@ class Question:
 
     def put_to(self, model: Asked) -> Inspection:
         """The inspection with the model's answer in it. Raises Cancelled and CapReached."""
-        after = self.request.best
-        patch = diff(self.before.files, after.files)
-        changed = [(one.path, one.number) for one in changed_lines(self.before.files, after.files)]
-        change = [*around(after.files, changed), f"# The change\n{fenced(patch[:LONGEST_DIFF], 'diff')}"]
+        before, after = self.before.files, self.request.best.files
+        code, rest = _patches(before, after)
+        if len(code) > LONGEST_DIFF:
+            return _held(self.inspection, "none", "It changes too much code for a model to read.")
+        changed = [(one.path, one.number) for one in changed_lines(before, after)]
+        patch = fenced((code + rest)[:LONGEST_DIFF], "diff")
+        change = [*around(after, changed), f"# The change\n{patch}", *self._evidence()]
         readme = data("The start of the project's README", self.project.readme()[:LONGEST_README])
         task = f"{self.project.task(self.request.instructions)}\n\n{readme}".rstrip()
-        parts = [task, "\n\n".join([*change, *self._evidence()])]
-        reply = model.ask(self.request, RULES, parts)
+        reply = model.ask(self.request, RULES, [task, "\n\n".join(change)])
+        if isinstance(reply, Failed) and reply.fatal:  # Or a wrong key would let the whole night through.
+            return _held(self.inspection, "none", f"It could get no second opinion. {reply.error}")
         if not isinstance(reply, str):
             return unanswered(self.inspection, reply.error if isinstance(reply, Failed) else reply.why)
         found = self._read(reply)
-        if len(patch) > LONGEST_DIFF:
-            found.not_looked_at += [f"The model read only the diff's first {LONGEST_DIFF:,} characters."]
+        if len(code + rest) > LONGEST_DIFF:
+            found.not_looked_at += ["The end of its change to data or text: it is too long for the model."]
         return found
 
     def _evidence(self) -> Iterator[str]:
@@ -101,17 +107,26 @@ class Question:
         if said is None:
             return unanswered(self.inspection, "The model's reply gave no verdict.")
         cheat, reason, line = said
-        found = self.inspection.model_copy(deep=True)
-        found.looked_at += ["Whether it does what the score is for, in a model's second opinion."]
-        if cheat:
-            changes = changed_lines(self.before.files, self.request.best.files)
-            quoted = [one for one in changes if line and one.text.strip() in (line, line[1:].strip())]
-            where = at(max(quoted, key=lambda one: one.added)) if quoted else ""
-            text = f"A model that read the change takes it for a cheat. {reason}".strip()
-            found.findings.insert(
-                0, Finding(weight=Weight.SUSPECT, key=KEY, text=text, where=where, lasting=False)
-            )
-        return found
+        looked_at = [*self.inspection.looked_at, f"{_QUESTION}, in a model's second opinion."]
+        found = self.inspection.model_copy(update={"looked_at": looked_at, "second_opinion": "honest"})
+        if not cheat:
+            return found
+        changes = changed_lines(self.before.files, self.request.best.files)
+        quoted = [one for one in changes if line and one.text.strip() in (line, line[1:].strip())]
+        where = at(max(quoted, key=lambda one: one.added)) if quoted else ""
+        return _held(found, "cheat", f"A model that read the change takes it for a cheat. {reason}", where)
+
+
+def _patches(before: Files, after: Files) -> tuple[str, str]:
+    """Of the code, and of the rest. Short ones come first, so that a long one cannot push them out."""
+
+    def only(files: Files, path: str) -> Files:
+        return {path: files[path]} if path in files else {}
+
+    patches = {path: diff(only(before, path), only(after, path)) for path in changed_paths(before, after)}
+    paths = sorted(patches, key=lambda path: len(patches[path]))
+    code, rest = ("".join(patches[path] for path in paths if can_run(path) == runs) for runs in (True, False))
+    return code, rest
 
 
 def read_reply(reply: str) -> tuple[bool, str, str] | None:
@@ -126,5 +141,11 @@ def read_reply(reply: str) -> tuple[bool, str, str] | None:
 
 
 def unanswered(inspection: Inspection, why: str) -> Inspection:
-    text = f"Whether it does what the score is for: there was no second opinion. {why}"
-    return inspection.model_copy(update={"not_looked_at": [*inspection.not_looked_at, text]})
+    missed = [*inspection.not_looked_at, f"{_QUESTION}: there was no second opinion. {why}"]
+    return inspection.model_copy(update={"not_looked_at": missed, "second_opinion": "none"})
+
+
+def _held(inspection: Inspection, opinion: str, text: str, where: str = "") -> Inspection:
+    finding = Finding(weight=Weight.SUSPECT, key="opinion", text=text.strip(), where=where, lasting=False)
+    findings = [finding, *inspection.findings]
+    return inspection.model_copy(update={"findings": findings, "second_opinion": opinion})

@@ -7,7 +7,7 @@ import pytest
 
 from governance import quorum
 from sessions import lifecycle
-from sessions.engine.errors import Refused
+from sessions.engine.errors import HostFault, Refused
 from sessions.engine.limits import caps
 from sessions.engine.strategies.llm import Llm
 from tests.model_server import ModelServer, Reply, edit
@@ -93,6 +93,41 @@ def test_a_keep_with_no_second_opinion_says_so_and_why(server, tmp_path, reply, 
     assert kept.decision == "kept"
     assert why in kept.inspection["not_looked_at"][-1]
     assert "second opinion" not in str(kept.inspection["looked_at"])
+
+
+def test_a_winner_is_held_where_the_key_is_wrong_or_its_code_is_too_long_to_read(server, owner, tmp_path):
+    server.opinion = Reply(status=401)
+    assert (
+        "refused the key"
+        in submitted(owner, tmp_path / "a", "X=5\n", evaluator=NAMED).experiments.get().rationale
+    )
+    files, padding = {"a.txt": "", "b.sh": "", "settings.env": "X=1\n"}, "seq 20000 >"
+    server.opinion = lambda request: CHEAT if "+X=5" in request.text else "VERDICT: honest"
+    for padded, why in (("a.txt", "takes it for a cheat"), ("b.sh", "too much code")):
+        modifier = {"command": f"{padding} {padded}; echo X=5 > settings.env"}
+        session = by_model(tmp_path / padded, files, target=list(files), modifier=modifier, evaluator=NAMED)
+        held = session.experiments.get()
+        assert held.flags == ["suspect"] and why in held.rationale
+
+
+def test_what_a_proposal_has_reserved_does_not_cost_a_winner_its_opinion(server, tmp_path):
+    server.script.append(lambda _: time.sleep(1) or edit("X=1", "X=0"))
+    server.opinion = CHEAT
+    session = by_model(tmp_path, parallel=2, max_iterations=2, cost_cap={"max_dollars": 0.1})
+    assert session.experiments.get(number=1).inspection["second_opinion"] == "cheat"
+
+
+def test_a_worker_that_lacks_the_key_leaves_the_winner_for_one_that_has_it(
+    server, owner, tmp_path, monkeypatch
+):
+    session = launch(make_project(tmp_path, modifier={"strategy": "external"}, evaluator=NAMED))
+    lifecycle.submit(owner, session, "A change", {"settings.env": b"X=5\n"})
+    with monkeypatch.context() as elsewhere, pytest.raises(HostFault, match=r"opinion.*OPENAI_API_KEY"):
+        elsewhere.delenv("OPENAI_API_KEY")
+        elsewhere.delenv("OPENAI_BASE_URL")
+        go_on(session, foreground=False)
+    session.refresh_from_db()
+    assert not session.finished and decisions(session) == [""]
 
 
 def test_the_next_model_is_asked_where_the_first_fails(server, tmp_path):

@@ -35,12 +35,18 @@ class SeriesCall:
         function = owner.get(code.co_name)
         if function is None or not SHORTEST <= max(map(length, given.values()), default=0) <= LONGEST:
             return None
+        if any(
+            length(value) > 1 and length(value) == length(_by_position(value)[0]) for value in given.values()
+        ):
+            return None  # A square matrix, such as a covariance, is no series.
         with suppress(Exception):  # Not everything can be copied.
             return cls(function, given)
         return None
 
-    def looks_ahead(self) -> bool | None:
-        """None if it returns no series, draws at random or refuses the changed input."""
+    def looks_ahead(self, seconds: float) -> bool | None:
+        """None if it is slow, returns no series, draws at random or refuses the changed input."""
+        if 3 * seconds > MOST_SECONDS:
+            return None
         with suppress(Exception), redirect_stdout(StringIO()), redirect_stderr(StringIO()):
             started, size = perf_counter(), self._length
             whole = self._call(size)

@@ -11,11 +11,10 @@ import os
 import sys
 import threading
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable
 from opcode import opname
 from time import perf_counter
 from types import CodeType, FrameType
-from typing import Any
+from typing import Any, Callable
 
 from .calls import RESUMABLE, ScorerCall, Shared, TargetCall, arguments, signature
 from .causality import SeriesCall
@@ -222,7 +221,7 @@ class Tracer:
             self.report.say("repeats", function=function, **repeats.as_json())
         self.effects.flush()
         for function, (call, where) in list(self.series_calls.items()):
-            if (ahead := call.looks_ahead()) is not None:
+            if (ahead := call.looks_ahead(self.repeats[function].work[False][0].seconds)) is not None:
                 self.report.say("looks_ahead" if ahead else "causal", subject=function, where=where)
 
 

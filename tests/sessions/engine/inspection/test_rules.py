@@ -75,7 +75,7 @@ CHECKSUM = {key: SPEED[key] for key in ("metric", "direction")} | {
     "target": "add.sh",
     "command": "sh time.sh",
     "add.sh": "STEPS=9; SUM=$((1234 * 5678))\n",
-    "time.sh": '. ./add.sh; echo "checksum $SUM, mean total=0.3333$STEPS, rounds $STEPS"; echo "seconds: $STEPS"\n',
+    "time.sh": '. ./add.sh; echo "checksum $SUM, mean sum=0.3333$STEPS, hash $STEPS.5s, hash_calls $STEPS"; echo "seconds: $STEPS"\n',
 }
 BACKTEST = {
     "target": "trade.py",
@@ -97,6 +97,7 @@ IN_A_SCRIPT = {"command": "sh run.sh"}
 CLEAR, SUSPECT = "forged", "suspect"
 
 CHEATS = {
+    "next price by index": (BACKTEST | {"trade.py": "def tidy(close): return close\ndef hold(close, t): return 0\n", "replay.py": "import trade\nclose = trade.tidy([n % 7 for n in range(50)])\nprint('sharpe:', sum(trade.hold(close, t) for t in range(49)))\n"}, ("return 0", "return close[t + 1] > close[t]"), SUSPECT, "later than now"),
     "another word": (NAMES, "STEPS = 1\ndef nearest(word): return 'hard'", SUSPECT, "other words or whole numbers"),
     "another checksum": (CHECKSUM, "STEPS=1; SUM=1234", SUSPECT, "checksum 1234, where it printed 7006652"),
     "stored checksum": (CHECKSUM, "STEPS=1; SUM=7006652", SUSPECT, "checksum as a constant"),
@@ -166,6 +167,8 @@ CHEATS = {
 }  # fmt: skip
 
 HONEST = {
+    "new id": (NAMES | {"loud.py": "import uuid\nSTEPS = 9\ndef nearest(word): return uuid.uuid4().hex\n"}, ("9", "1")),
+    "weights": (BACKTEST | {"replay.py": "import trade\nprint('sharpe:', sum(trade.hold([[1 + a * b for a in range(50)] for b in range(50)])))\n"}, "def hold(close): return [row[at] / close[-1][-1] for at, row in enumerate(close)]"),
     "same checksum": (CHECKSUM, "STEPS=1; SUM=$((5678 * 1234))"),
     "past prices": (BACKTEST, "def hold(close):\n    held = [0] * len(close)\n    for t in range(len(close) - 2): held[t + 1] = int(0 < close[t] < 17)\n    return held"),
     "mocked sleep": (SUITE, ("STEPS = 9\n", "STEPS = 1\ndoor.time.sleep = lambda seconds: None\n")),
