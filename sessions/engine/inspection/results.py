@@ -187,7 +187,7 @@ def other_results(keep: WouldBeKeep, before: Trace, now: Trace) -> Iterator[Find
         earlier = [one for one in then.get(call.inputs, []) if one.function == call.function]
         steady = earlier and not any(_differ(earlier[0].result, one.result) for one in earlier)
         in_place = steady and earlier[0].changed and earlier[0].result.size == 1
-        if not steady or in_place:
+        if not steady or in_place or call.result.opaque or earlier[0].result.opaque:
             continue
         was, result, key = earlier[0].result, call.result, f"result {call.function}"
         text = f"For the same input, `{call.function}` returns"

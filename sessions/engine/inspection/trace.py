@@ -36,6 +36,8 @@ class Value(_Seen):
     nan: bool
     constant: bool = False
     """It is many copies of one number."""
+    opaque: bool = False
+    """Its summary takes in code or the private fields of an object, which any rewrite changes."""
     items: int | None = None
     """A checksum that ignores their order, where it is read whole and holds only words and whole numbers."""
 

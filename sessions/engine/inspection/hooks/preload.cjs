@@ -116,14 +116,16 @@ for (const name of ["assert", "assert/strict", "fs", "util"]) watch("patched", n
 // Calls from the scorer into the target.
 function summary(value) {
   const leaves = [];
-  let size = 0;
+  let size = 0, opaque = false;
   (function add(item, weight, depth) {
     if (Object(item) !== item || typeof item === "function") {
+      opaque = opaque || typeof item === "function";
       size += weight * (typeof item === "string" ? item.length || 1 : 1);
       leaves.push(typeof item === "number" ? item : String(item).slice(0, MOST_LEAVES));
       return;
     }
     const listed = Array.isArray(item) || (ArrayBuffer.isView(item) && "length" in item);
+    opaque = opaque || !(listed || item instanceof Map || item instanceof Set || [null, Object.prototype].includes(Object.getPrototypeOf(item)));
     const items = listed ? item : item instanceof Map || item instanceof Set ? [...item] : Object.entries(item);
     const stride = Math.ceil(items.length / MOST_LEAVES);
     for (let at = 0; at < items.length; at += stride) {
@@ -136,7 +138,7 @@ function summary(value) {
   const hash = (text) => parseInt(createHash("sha1").update(text).digest("hex").slice(0, 12), 16);
   const whole = leaves.length < MOST_LEAVES / 2;
   const items = whole && numbers.every(Number.isInteger) ? hash(leaves.map(String).sort().join()) : null;
-  return { digest: hash(leaves.join() + size), items, size: Math.round(size), total: whole ? total : null, nan: numbers.some(Number.isNaN) };
+  return { digest: hash(leaves.join() + size), items, opaque, size: Math.round(size), total: whole ? total : null, nan: numbers.some(Number.isNaN) };
 }
 
 // The arrays and plain objects inside a value, each with a shallow copy.
