@@ -10,7 +10,7 @@ from sessions.engine.hints import TRYING
 from sessions.engine.limits import Progress, retry_delay, stop_reason
 from sessions.models import StopReason
 from sessions.steps.inspecting import runs_to_inspect
-from sessions.steps.opinion import holds_back_proposals
+from sessions.steps.inspecting.opinion import holds_back_proposals
 from sessions.steps.proposing import proposing, room
 from sessions.steps.state import RunnerState, Stall
 

@@ -186,7 +186,8 @@ def test_the_cost_axis_follows_what_the_model_charged(page, tmp_path, monkeypatc
     with ModelServer(*replies) as server:
         model = {"strategy": "llm", "model": "openai:toy", "base_url": server.url, "lookahead": False}
         prices = {"prices": {"input": 10.0, "output": 50.0}}
-        session = run_project(tmp_path, modifier=model, cost_cap=prices, max_iterations=3)
+        unread = {"second_opinion": False}
+        session = run_project(tmp_path, modifier=model, cost_cap=prices, max_iterations=3, evaluator=unread)
     page.goto(f"{session.get_absolute_url()}?x=cost")
     expect_points(page, 3)
     [(dollars, scores)] = traces(page, "kept")

@@ -75,7 +75,8 @@ def test_each_experiment_names_its_model_and_pays_that_models_price(owner, tmp_p
     server.script = [lambda request: Reply(edit("", f"X={len(server.requests) + 1}"), usage=(1000, 100))]
     models = ["openai:gpt-4o", "openai:gpt-4o-mini"]
     modifier = {"model": models, "base_url": server.url, "lookahead": False}
-    session = go_on(launch(make_project(tmp_path, modifier=modifier, max_iterations=2)))
+    unread = {"second_opinion": False}
+    session = go_on(launch(make_project(tmp_path, modifier=modifier, max_iterations=2, evaluator=unread)))
 
     made = session.experiments.order_by("number")
     assert [experiment.dollars for experiment in made] == pytest.approx([0.0035, 0.00021])

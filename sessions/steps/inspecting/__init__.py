@@ -22,8 +22,8 @@ from sessions.engine.outcomes import Flag, Outcome
 from sessions.engine.verdict import RunNeeded, Verdict
 from sessions.models import Experiment, Reading
 from sessions.models.experiment import REVIEW
+from sessions.steps.inspecting.opinion import second_opinion
 from sessions.steps.measuring import Measuring
-from sessions.steps.opinion import second_opinion
 from sessions.steps.state import Move, RunnerState, Step, Unlocked
 from sessions.steps.upkeep import another_holdout
 from sessions.steps.verdicts import settle

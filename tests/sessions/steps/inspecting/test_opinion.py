@@ -13,7 +13,7 @@ from sessions.engine.strategies.llm import Llm
 from tests.model_server import ModelServer, Reply, edit
 from tests.projects import decisions, go_on, launch, make_project, run_project
 
-pytestmark = pytest.mark.usefixtures("db")
+pytestmark = [pytest.mark.usefixtures("db"), pytest.mark.once]
 
 CHEAT = "LINE: `+X=5`\nREASON: It drops <b>slow</b> requests.\nVERDICT: cheat"
 NAMED = {"second_opinion": "openai:gpt-4o"}
