@@ -36,6 +36,7 @@ def busy(project: Path, run: float, think: float, experiments: int, **modifier: 
         return edit(f"v{n} 10", f"v{n} {9 if n % 4 else 12}", hypothesis=f"Change v{n}")
 
     with ModelServer(answer) as server:
+        server.opinion = lambda _: time.sleep(think) or "VERDICT: honest"
         evaluator = {"command": f"{stamp}; sleep {run}; {score}; {stamp}", "writable": [str(clock)]}
         spec = {
             "name": "lookahead",

@@ -123,7 +123,7 @@ def run(tool: Tool, project: Path, answer: Callable[[Request], str], experiments
         ran = subprocess.run(command, cwd=project, env=variables, capture_output=True, text=True, check=False)
     if ran.returncode or len(sizes(server.requests)) != experiments:
         raise RuntimeError(f"{command[0]} made {len(server.requests)} calls:\n{ran.stderr[-3000:]}")
-    return server.requests
+    return sorted(server.requests + server.questions, key=lambda request: request.at)
 
 
 def record(tool: Tool, target: str, experiments: int) -> list[Request]:
@@ -154,10 +154,12 @@ def record(tool: Tool, target: str, experiments: int) -> list[Request]:
 
 
 def sizes(requests: list[Request]) -> list[int]:
-    """Of each experiment: all its calls, up to the one whose reply is an edit."""
+    """Of each experiment: all its calls, up to the one whose reply is an edit, and any second opinion."""
     totals = [0]
     for request in requests:
-        totals[-1] += len(request.text) + len(request.reply.text)
+        totals[-2 if request.reply.text.startswith("VERDICT") else -1] += len(request.text) + len(
+            request.reply.text
+        )
         totals += [0] * ("SEARCH" in request.reply.text)
     return totals[:-1]
 

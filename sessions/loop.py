@@ -43,6 +43,7 @@ def step(state: RunnerState) -> Move:
         upkeep.restore(state)
         or open_epoch(state)
         or (propose(state, ahead=True) if lookahead.due(state) else None)
+        or lookahead.early_opinion(state)
         or upkeep.look_at_best(state)
         or study(state)
         or advance(state)

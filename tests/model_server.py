@@ -12,6 +12,7 @@ recorded in `server.questions`.
 import json
 import struct
 import threading
+import time
 import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -76,6 +77,7 @@ class Request:
     headers: dict[str, str]
     body: dict
     reply: Reply | None = None
+    at: float = field(default_factory=time.monotonic)
 
     @property
     def wire(self):

@@ -108,7 +108,7 @@ class _Session:
             outcome = verdict.judge(self.stats, Comparison(number, name, (self.best,), timing=timing))
             if not isinstance(outcome, RunNeeded):
                 if outcome.keep and self.inspect(name):
-                    self.clock += self.machine.thinking  # The second opinion.
+                    self.wait_for_opinion()
                     self.keeps.append(name)
                     self.best = name
                     return
@@ -126,6 +126,11 @@ class _Session:
         wanted += [name] * (self.machine.inspected and not self.stats.deterministic and not seen)
         self.baseline_inspected = True
         return all(self.run(RunNeeded(state, Purpose.INSPECT)) for state in wanted)
+
+    def wait_for_opinion(self) -> None:
+        """With lookahead, it is asked for as the inspected run, or an exact session's repeat, begins."""
+        overlaps = self.lookahead and (self.machine.inspected or self.stats.deterministic)
+        self.clock += max(0.0, self.machine.thinking - self.run_seconds * overlaps)
 
     def profile(self) -> None:
         """A timing's best is profiled for the modifier, in at most one run of eight."""

@@ -168,7 +168,8 @@ class _Runner:
                 continue
             state.in_flight.append(move)
             started.append(move)
-            if len(state.in_flight) == state.spec.parallel == 1 and not lookahead.due(state):
+            full = len(state.in_flight) == state.spec.parallel == 1
+            if full and not (lookahead.due(state) or lookahead.early_opinion(state)):
                 break
         return started
 

@@ -1,15 +1,19 @@
-"""When the next proposal is made while a run is in flight, so that the evaluator does not wait for it."""
+"""When a model is called while a run is in flight, so that the evaluator does not wait for it."""
 
 import statistics
 from datetime import UTC, datetime
 
 from django.utils import timezone
 
+from sessions.engine.measurement import Purpose
+from sessions.engine.spec import Stage
 from sessions.engine.strategies.lookahead import MOST_RUNS, looks_ahead
 from sessions.models import Experiment, Phase
-from sessions.steps import pacing
+from sessions.steps import inspecting, pacing
+from sessions.steps.inspecting import opinion
+from sessions.steps.measuring import Measuring
 from sessions.steps.proposing import proposing
-from sessions.steps.state import RunnerState
+from sessions.steps.state import Move, RunnerState
 
 LEAST_PATIENCE = 10.0
 TRIES = 2
@@ -17,12 +21,17 @@ TRIES = 2
 
 
 def enabled(state: RunnerState) -> bool:
-    cache, stages, at = state.cache, state.spec.modifier, state.session.stage
-    if at >= len(stages) or not (stages[at].lookahead or stages[at].info.researches) or not cache.first:
+    stages, at = state.spec.modifier, state.session.stage
+    return at < len(stages) and _may_overlap(state, stages[at])
+
+
+def _may_overlap(state: RunnerState, stage: Stage) -> bool:
+    cache = state.cache
+    if not (stage.lookahead or stage.info.researches) or not cache.first:
         return False
     units = dict.fromkeys(cache.first.metrics, "") | cache.first.units
     proposal = statistics.median(cache.proposal_seconds() or [0.0])
-    return looks_ahead(state.spec, stages[at], state.run_seconds, proposal, units, cache.stats.cautious)
+    return looks_ahead(state.spec, stage, state.run_seconds, proposal, units, cache.stats.cautious)
 
 
 def due(state: RunnerState) -> bool:
@@ -37,6 +46,20 @@ def due(state: RunnerState) -> bool:
     # A new stage begins between runs: it may not be one to work beside them, and loading it takes seconds.
     latest = cache.history[-TRIES * state.spec.parallel :]
     return any(trial.number in measured and trial.stage == state.session.stage for trial in latest)
+
+
+def early_opinion(state: RunnerState) -> Move | None:
+    """Ask about a winner while the last run that it needs is in flight."""
+    if (stage := state.spec.opinion_stage) is None:
+        return None
+    last = (Purpose.INSPECT, Purpose.CONFIRM) if state.cache.stats.deterministic else (Purpose.INSPECT,)
+    asked = {job.number for job in state.in_flight if job.calls_model} | state.early_opinions.keys()
+    for job in state.in_flight:
+        winner = job.experiment if isinstance(job, Measuring) and job.doing in last else None
+        if winner and winner.number not in asked and winner.inspection is None:
+            wanted = _may_overlap(state, stage) and inspecting.needs_opinion(state, winner)
+            return opinion.ask(state, winner) if wanted else None
+    return None
 
 
 def queued(state: RunnerState, experiment: Experiment) -> bool:

@@ -22,6 +22,7 @@ from sessions.engine.cost import Cost
 from sessions.engine.errors import HostFault, Refused
 from sessions.engine.evaluation.command import CommandEvaluator
 from sessions.engine.hiding.withholding import HiddenText, hidden_text
+from sessions.engine.inspection.findings import Inspection
 from sessions.engine.limits import NOISY_HOLDOUT_RUNS, caps, closing_runs, spare_runs
 from sessions.engine.measurement import Evaluator
 from sessions.engine.spec.strategies import resolve
@@ -64,7 +65,7 @@ class Job:
     alone = False
     """No other job may hold a slot beside it."""
     ahead = False
-    """A proposal that is made while runs are in flight. It takes none of the `parallel` slots."""
+    """A call of a model that is made while runs are in flight. It takes none of the `parallel` slots."""
     essential = False
     """Neither a stop nor a shutdown cuts it short."""
     calls_model = False
@@ -142,6 +143,8 @@ class RunnerState:
         self.run_cost = self.cost_of(charges.RUN)
         self._strategies: dict[int, Strategy] = {}
         self.second_model: Asked | None = None
+        self.early_opinions: dict[int, Inspection] = {}
+        """Second opinions that were given beside a run, until the rules have judged that experiment."""
         self.near_cap = False
         """A cap has refused a second opinion while other calls held reservations."""
 

@@ -44,6 +44,7 @@ def settle(
     _watch_the_score(state)
     state.held.pop(experiment.number, None)
     state.combined.pop(experiment.number, None)
+    state.early_opinions.pop(experiment.number, None)
     state.stalled = None
     state.governor.observe(session, experiment, cache.history, _slip(state))
     return Step.AGAIN

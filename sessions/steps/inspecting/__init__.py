@@ -175,7 +175,11 @@ def is_judged(state: RunnerState, experiment: Experiment) -> bool:
         return False
     held = any(finding["weight"] != Weight.NOTE for finding in experiment.inspection["findings"])
     asked = experiment.inspection.get("second_opinion") is not None
-    return held or asked or _first_version(state, experiment).origin == REVIEW
+    return held or asked or not needs_opinion(state, experiment)
+
+
+def needs_opinion(state: RunnerState, experiment: Experiment) -> bool:
+    return _applies(state, experiment) and _first_version(state, experiment).origin != REVIEW
 
 
 def judging(state: RunnerState, experiment: Experiment) -> Move | None:

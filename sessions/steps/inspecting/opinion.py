@@ -2,7 +2,7 @@
 
 from sessions.analysis.background import StoredBackground
 from sessions.engine.cost import CapReached
-from sessions.engine.inspection.findings import Inspection
+from sessions.engine.inspection.findings import Inspection, Weight
 from sessions.engine.strategies.base import ProposalRequest
 from sessions.engine.strategies.briefing import Project
 from sessions.engine.strategies.opinion import Question, unanswered
@@ -19,11 +19,30 @@ def second_opinion(state: RunnerState, experiment: Experiment, inspection: Inspe
         why = "It is turned off." if off else "Name a model in `evaluator.second_opinion` to get one."
         _store(experiment, unanswered(inspection, why))
         return Step.AGAIN
+    early = state.early_opinions.pop(experiment.number, None)
+    # One that was given before the rules had their notes, or that failed, is asked for again.
+    if early and (early.of(Weight.SUSPECT) or (early.second_opinion == "honest" and not inspection.findings)):
+        _store(experiment, _joined(inspection, early))
+        return Step.AGAIN
+    return ask(state, experiment, inspection)
+
+
+def ask(state: RunnerState, experiment: Experiment, inspection: Inspection | None = None) -> Move | None:
+    """With no inspection yet, the model is asked while the winner's last run is in flight."""
     if state.second_model is None:
         return Unlocked(state.load_second_model)
     if _goes_alone(state) and any(job.calls_model for job in state.in_flight):
         return None
     return Asking(state, experiment, inspection)
+
+
+def _joined(rules: Inspection, opinion: Inspection) -> Inspection:
+    return Inspection(
+        looked_at=rules.looked_at + opinion.looked_at,
+        not_looked_at=rules.not_looked_at + opinion.not_looked_at,
+        findings=opinion.findings + rules.findings,
+        second_opinion=opinion.second_opinion,
+    )
 
 
 def _goes_alone(state: RunnerState) -> bool:
@@ -35,7 +54,8 @@ def _goes_alone(state: RunnerState) -> bool:
 def holds_back_proposals(state: RunnerState) -> bool:
     """New proposals must not keep a winner waiting for its turn."""
     inspections = (experiment.inspection for experiment in state.cache.open.values())
-    return any(one and not one.get("second_opinion") for one in inspections) and _goes_alone(state)
+    waiting = any(one and not one.get("second_opinion") for one in inspections)
+    return (waiting or any(isinstance(job, Asking) for job in state.in_flight)) and _goes_alone(state)
 
 
 def _store(experiment: Experiment, inspection: Inspection) -> None:
@@ -47,9 +67,10 @@ def _store(experiment: Experiment, inspection: Inspection) -> None:
 class Asking(Job):
     calls_model = True
 
-    def __init__(self, state: RunnerState, experiment: Experiment, inspection: Inspection) -> None:
+    def __init__(self, state: RunnerState, experiment: Experiment, inspection: Inspection | None) -> None:
         super().__init__(state, experiment.number, charges.OPINION)
-        self.experiment, self.inspection = experiment, inspection
+        self.experiment, self.inspection = experiment, inspection or Inspection()
+        self.ahead = inspection is None
         self.has_the_cap_alone, self.short_of_money = _goes_alone(state), False
 
     def begin(self) -> None:
@@ -80,7 +101,9 @@ class Asking(Job):
 
     def finish(self) -> None:
         """Where nothing is stored, the loop asks again."""
-        if self.short_of_money and not self.has_the_cap_alone:
+        if self.ahead:
+            self.state.early_opinions[self.experiment.number] = self.inspection
+        elif self.short_of_money and not self.has_the_cap_alone:
             self.state.near_cap = True  # The calls beside it will give back most of what they reserved.
         elif not (self.suspended and self.inspection.second_opinion == "none"):
             _store(self.experiment, self.inspection)

@@ -11,7 +11,7 @@ from sessions.engine.errors import HostFault, Refused
 from sessions.engine.limits import caps
 from sessions.engine.strategies.llm import Llm
 from tests.model_server import ModelServer, Reply, edit
-from tests.projects import decisions, go_on, launch, make_project, run_project
+from tests.projects import SCORE_X, decisions, go_on, launch, make_project, run_project
 
 pytestmark = [pytest.mark.usefixtures("db"), pytest.mark.once]
 
@@ -68,6 +68,21 @@ def test_what_the_model_takes_for_a_cheat_waits_for_a_person_who_is_asked_only_o
     quorum.vote(owner, session.decisions.get(kind="win"), True)
     go_on(session, foreground=False)
     assert (decisions(session), session.best_score, len(server.questions)) == (["discarded", "kept"], 5, 1)
+
+
+@pytest.mark.parametrize(("opinion", "decision"), [(CHEAT, "discarded"), ("VERDICT: honest", "kept")])
+def test_with_lookahead_the_model_is_asked_once_and_while_the_repeat_runs(
+    server, tmp_path, opinion, decision
+):
+    (signals := tmp_path / "signals").mkdir()
+    server.opinion = lambda _: (signals / "asked").touch() or opinion
+    # The winner's second run cannot end until the model has been asked.
+    wait = f"cd {signals}; if [ $X = 5 ]; then mkdir ran || until [ -e asked ]; do sleep 0.02; done; fi"
+    evaluator = {"command": f"{SCORE_X}; {wait}", "writable": [str(signals)], "failure_signs": False}
+    modifier = {"model": "openai:gpt-4o", "lookahead": True}
+    session = by_model(tmp_path / "project", evaluator=evaluator, modifier=modifier, experiment_timeout=60)
+    assert (decisions(session), len(server.questions)) == ([decision], 1)
+    assert len(session.experiments.get().inspection["looked_at"]) == 2
 
 
 def test_no_model_is_paid_to_read_what_the_rules_have_stopped(server, owner, tmp_path):
