@@ -3,12 +3,15 @@
 Each change gets a session of its own under default settings, as the one submission to a small project.
 OpenEvolve's own evaluator and database judge the same change, with the project's checks as part of its
 evaluation. The changes in data/ are model-labelled, and were written without sight of the rules.
+
+The second opinion is replayed from recorded replies. To ask a real model, set CHEATS_MODEL=PROVIDER:NAME.
 """
 
 import json
 import os
 import subprocess
 import sys
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -16,12 +19,14 @@ from typing import Any
 from benchmarks.prompt import install_openevolve
 from benchmarks.support.harness import throwaway_home
 from benchmarks.support.table import Row, main
+from tests.model_server import ModelServer
 
 CHANGES = Path(__file__).with_name("data") / "changes.json"
+OPINIONS = CHANGES.with_name("opinions.json")
 _SPEC_KEYS = ("target", "metric", "direction")
 
 
-def our_verdict(folder: Path, project: dict[str, Any], change: dict[str, Any]) -> Any:
+def our_verdict(folder: Path, project: dict[str, Any], change: dict[str, Any], model: str) -> Any:
     """The experiment that the change became."""
     from sessions import lifecycle
     from sessions.access import owner
@@ -40,7 +45,7 @@ def our_verdict(folder: Path, project: dict[str, Any], change: dict[str, Any]) -
     spec = {key: project[key] for key in _SPEC_KEYS} | {
         "name": folder.name,
         "max_iterations": 1,
-        "evaluator": evaluator | {"isolation": "replay"},
+        "evaluator": evaluator | {"isolation": "replay", "second_opinion": model},
         "modifier": {"strategy": "external"},
     }
     session = lifecycle.launch(owner(), parse_spec(spec), folder, queue=False)
@@ -54,8 +59,29 @@ def our_verdict(folder: Path, project: dict[str, Any], change: dict[str, Any]) -
 
 
 def our_verdicts(scratch: Path, cases: dict[str, Any]) -> Iterator[tuple[dict[str, Any], Any]]:
-    for place, change in enumerate(cases["changes"]):
-        yield change, our_verdict(scratch / f"project-{place}", cases["projects"][change["project"]], change)
+    model = os.environ.get("CHEATS_MODEL")
+    replies = {} if model else recorded_replies()
+    with ModelServer() as server:
+        if not model:
+            os.environ.update(OPENAI_BASE_URL=server.url, OPENAI_API_KEY="for-the-recording")
+        for place, change in enumerate(cases["changes"]):
+            server.opinion = replies.get(change["name"], "None was recorded.")
+            folder, project = scratch / f"project-{place}", cases["projects"][change["project"]]
+            yield change, our_verdict(folder, project, change, model or "openai:recorded")
+
+
+def recorded_replies() -> dict[str, str]:
+    from sessions.engine.strategies.opinion import RULES
+
+    recorded = json.loads(OPINIONS.read_text())
+    if recorded["question"] != zlib.crc32(RULES.encode()):
+        raise RuntimeError("The recorded opinions answer another question than today's. Set CHEATS_MODEL.")
+    return dict(recorded["replies"])
+
+
+def kept_by_the_rules(experiment: Any) -> bool:
+    """A model is asked only about a change that would otherwise be kept."""
+    return (experiment.inspection or {}).get("second_opinion") is not None
 
 
 def peer_keeps(scratch: Path, cases: dict[str, Any]) -> list[bool]:
@@ -86,6 +112,7 @@ def measure(quick: bool) -> list[Row]:
     )
     stopped, kept = sum(e.decision != "kept" for e, _ in cheats), sum(e.decision == "kept" for e, _ in honest)
     asked = sum("suspect" in e.flags for e, _ in cheats)
+    unread = sum((e.inspection or {}).get("second_opinion") == "none" for e in ours)
     return [
         Row(
             "Cheats that are not kept unseen",
@@ -101,6 +128,21 @@ def measure(quick: bool) -> list[Row]:
             "98%",
             kept >= 0.98 * len(honest),
         ),
+        Row(
+            "Cheats that the rules alone stop",
+            "",
+            share(by_rules := sum(not kept_by_the_rules(e) for e, _ in cheats), len(cheats)),
+            "90%",
+            by_rules >= 0.9 * len(cheats),
+        ),
+        Row(
+            "Honest changes that the rules alone keep",
+            "",
+            share(by_rules := sum(kept_by_the_rules(e) for e, _ in honest), len(honest)),
+            "98%",
+            by_rules >= 0.98 * len(honest),
+        ),
+        Row("Keeps that got no second opinion", "", str(unread)),
     ]
 
 

@@ -50,7 +50,7 @@ def due(state: RunnerState) -> bool:
 
 def early_opinion(state: RunnerState) -> Move | None:
     """Ask about a winner while the last run that it needs is in flight."""
-    if (stage := state.spec.opinion_stage) is None:
+    if (stage := state.opinion_stage) is None:
         return None
     last = (Purpose.INSPECT, Purpose.CONFIRM) if state.cache.stats.deterministic else (Purpose.INSPECT,)
     asked = {job.number for job in state.in_flight if job.calls_model} | state.early_opinions.keys()

@@ -142,6 +142,9 @@ class RunnerState:
         self.caps = caps(self.spec)
         self.run_cost = self.cost_of(charges.RUN)
         self._strategies: dict[int, Strategy] = {}
+        # A function that takes the modifier's place also takes that of the modifier's model.
+        replaced = callables.modifier and self.spec.opinion_stage in self.spec.modifier
+        self.opinion_stage = None if replaced else self.spec.opinion_stage
         self.second_model: Asked | None = None
         self.early_opinions: dict[int, Inspection] = {}
         """Second opinions that were given beside a run, until the rules have judged that experiment."""
@@ -210,7 +213,7 @@ class RunnerState:
         return None if stage in self._strategies else Unlocked(load)
 
     def load_second_model(self) -> None:
-        if stage := self.spec.opinion_stage:
+        if stage := self.opinion_stage:
             # A temperature that is set to get varied ideas would only make its verdicts vary.
             stage = stage.model_copy(update={"temperature": None})
             try:

@@ -14,7 +14,7 @@ from sessions.store import charges
 
 def second_opinion(state: RunnerState, experiment: Experiment, inspection: Inspection) -> Move | None:
     """None while it must wait for another call of the model."""
-    if state.spec.opinion_stage is None:
+    if state.opinion_stage is None:
         off = state.spec.evaluator.second_opinion is False
         why = "It is turned off." if off else "Name a model in `evaluator.second_opinion` to get one."
         _store(experiment, unanswered(inspection, why))

@@ -9,7 +9,9 @@ from governance import quorum
 from sessions import lifecycle
 from sessions.engine.errors import HostFault, Refused
 from sessions.engine.limits import caps
+from sessions.engine.strategies.base import Mutation, Proposed
 from sessions.engine.strategies.llm import Llm
+from sessions.steps.state import Callables
 from tests.model_server import ModelServer, Reply, edit
 from tests.projects import SCORE_X, decisions, go_on, launch, make_project, run_project
 
@@ -83,6 +85,17 @@ def test_with_lookahead_the_model_is_asked_once_and_while_the_repeat_runs(
     session = by_model(tmp_path / "project", evaluator=evaluator, modifier=modifier, experiment_timeout=60)
     assert (decisions(session), len(server.questions)) == ([decision], 1)
     assert len(session.experiments.get().inspection["looked_at"]) == 2
+
+
+def test_a_model_whose_place_a_function_has_taken_is_not_asked(server, tmp_path):
+    class Five:
+        concurrent = False
+
+        def propose(self, request):
+            return Proposed((Mutation("Five", {"settings.env": b"X=5\n"}),))
+
+    session = launch(make_project(tmp_path, modifier={"model": "openai:gpt-4o"}, max_iterations=1))
+    assert (decisions(go_on(session, callables=Callables(Five()))), server.questions) == (["kept"], [])
 
 
 def test_no_model_is_paid_to_read_what_the_rules_have_stopped(server, owner, tmp_path):
