@@ -218,9 +218,8 @@ class RunnerState:
             stage = stage.model_copy(update={"temperature": None})
             try:
                 self.second_model = resolve(stage.info.factory)(stage, self.sandbox)
-            except (
-                Refused
-            ) as refusal:  # It could be called at the launch, so another worker may have its key.
+            except Refused as refusal:
+                # It could be called at the launch, so another worker may have its key.
                 raise HostFault(f"The second opinion's model cannot be called: {refusal.message}") from None
 
     @cached_property
