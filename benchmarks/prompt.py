@@ -157,9 +157,8 @@ def sizes(requests: list[Request]) -> list[int]:
     """Of each experiment: all its calls, up to the one whose reply is an edit, and any second opinion."""
     totals = [0]
     for request in requests:
-        totals[-2 if request.reply.text.startswith("VERDICT") else -1] += len(request.text) + len(
-            request.reply.text
-        )
+        about_the_last_edit = request.reply.text.startswith("VERDICT")
+        totals[-2 if about_the_last_edit else -1] += len(request.text) + len(request.reply.text)
         totals += [0] * ("SEARCH" in request.reply.text)
     return totals[:-1]
 

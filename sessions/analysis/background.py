@@ -11,7 +11,7 @@ from django.db.models import QuerySet
 from sessions.engine.checkout import Snapshot
 from sessions.engine.checkpoint import Files
 from sessions.engine.hiding.withholding import hidden_text
-from sessions.engine.measurement import Measurement, Purpose
+from sessions.engine.measurement import COMPARED, Measurement, Purpose
 from sessions.engine.profiling.profile import Profile
 from sessions.engine.profiling.sampling import wants_profile, why_not
 from sessions.engine.strategies.background import Background, Machine
@@ -22,7 +22,6 @@ RUNS_PER_PROFILE = 8
 """At most one run in so many is a profile, and none is made unless the limits allow so many more."""
 MOST_MISSING = 2
 """After so many runs that gave no profile, no more are paid for."""
-_COMPARED = [purpose for purpose in Purpose if purpose.compared]
 
 
 class StoredBackground(Background):
@@ -41,7 +40,7 @@ class StoredBackground(Background):
 
     def _read_last_run(self, checkpoint: str) -> Measurement | None:
         runs = self._runs.filter(checkpoint=checkpoint).defer("trace")
-        if (row := runs.filter(purpose__in=_COMPARED).last()) is None:
+        if (row := runs.filter(purpose__in=COMPARED).last()) is None:
             return None
         log = runs.filter(purpose=Purpose.CHECKS).exclude(error="").values_list("log", flat=True).last()
         run = Measurement(

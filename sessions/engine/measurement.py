@@ -45,6 +45,9 @@ class Purpose(StrEnum):
         return self.value if self in (Purpose.HOLDOUT, Purpose.CHECKS, Purpose.RESTORE) else "command"
 
 
+COMPARED = frozenset(purpose for purpose in Purpose if purpose.compared)
+
+
 @dataclass(frozen=True, slots=True)
 class Case:
     id: str

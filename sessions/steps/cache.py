@@ -9,7 +9,7 @@ from typing import TypeVar
 from sessions.engine.checkpoint import Files
 from sessions.engine.diffs import changes
 from sessions.engine.evaluation.scoring import recovered_units
-from sessions.engine.measurement import Purpose
+from sessions.engine.measurement import COMPARED, Purpose
 from sessions.engine.observations import Observed, Usual
 from sessions.engine.outcomes import Flag, Outcome
 from sessions.engine.strategies.base import MeasuredState, Trial
@@ -19,7 +19,6 @@ from sessions.store import events
 
 T = TypeVar("T")
 _CACHED_STATES = 32
-_COMPARED = frozenset(purpose for purpose in Purpose if purpose.compared)
 
 
 class SessionCache:
@@ -145,7 +144,7 @@ class SessionCache:
             trace = reading.trace or {}
             seen = None if trace.get("error") else trace.get("score")
             self._sample(reading, None if seen is None else (seen,))
-        if reading.purpose not in _COMPARED or reading.cut_short:
+        if reading.purpose not in COMPARED or reading.cut_short:
             return
         values = None
         if reading.score is not None:
@@ -217,7 +216,7 @@ class SessionCache:
         return reading
 
     def _stored_reading(self, checkpoint: str) -> Reading:
-        scored = self.session.readings.filter(purpose__in=_COMPARED, score__isnull=False).defer("log")
+        scored = self.session.readings.filter(purpose__in=COMPARED, score__isnull=False).defer("log")
         return scored.filter(epoch=self.session.epoch, checkpoint=checkpoint).latest("id")
 
     def stored_state(self, checkpoint: str) -> MeasuredState:

@@ -1,6 +1,5 @@
 """When a model is called while a run is in flight, so that the evaluator does not wait for it."""
 
-import statistics
 from datetime import UTC, datetime
 
 from django.utils import timezone
@@ -30,8 +29,9 @@ def _may_overlap(state: RunnerState, stage: Stage) -> bool:
     if not (stage.lookahead or stage.info.researches) or not cache.first:
         return False
     units = dict.fromkeys(cache.first.metrics, "") | cache.first.units
-    proposal = statistics.median(cache.proposal_seconds() or [0.0])
-    return looks_ahead(state.spec, stage, state.run_seconds, proposal, units, cache.stats.cautious)
+    return looks_ahead(
+        state.spec, stage, state.run_seconds, state.proposal_seconds, units, cache.stats.cautious
+    )
 
 
 def due(state: RunnerState) -> bool:

@@ -1,7 +1,6 @@
 """Whether another experiment may be proposed now, later, or never."""
 
 from datetime import timedelta
-from statistics import median
 
 from django.conf import settings
 from django.utils import timezone
@@ -27,7 +26,7 @@ def limit_reached(state: RunnerState, unsettled: int = 0) -> str:
     # No experiment starts that could not be kept for want of its repeat or its inspection.
     needed = 1 + spec.evaluator.confirm + runs_to_inspect(state) + state.closing_runs
     # Nor for want of its second opinion, which follows its proposal and is taken to be as slow.
-    thinking = 2 * median(cache.proposal_seconds() or [0.0]) if state.opinion_stage else 0.0
+    thinking = 2 * state.proposal_seconds if state.opinion_stage else 0.0
     progress = Progress(
         proposed=cache.proposed,
         seconds=state.seconds + thinking + state.run_seconds * (needed + unsettled / spec.parallel),

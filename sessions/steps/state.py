@@ -284,6 +284,10 @@ class RunnerState:
     def run_seconds(self) -> float:
         return statistics.median(list(self.cache.durations) or [0.0])
 
+    @property
+    def proposal_seconds(self) -> float:
+        return statistics.median(self.cache.proposal_seconds() or [0.0])
+
     def cost_of(self, kind: str) -> Cost:
         """What the next run, or holdout run, is expected to cost."""
         seen = charges.likely(self.session, kind)

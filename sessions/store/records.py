@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from sessions.analysis.result import summary
 from sessions.engine.lessons import lesson
-from sessions.engine.measurement import Purpose
+from sessions.engine.measurement import COMPARED, Purpose
 from sessions.engine.outcomes import Flag, Outcome
 from sessions.engine.text import storable
 from sessions.governor import governor
@@ -103,7 +103,7 @@ def finish(session: Session) -> None:
 def unsteadiness(session: Session, checkpoint: str) -> str:
     """A score comes from the runs that worked, so it takes this to show that others did not."""
     runs = session.readings.filter(epoch=session.epoch, checkpoint=checkpoint)
-    runs = runs.filter(purpose__in=[purpose for purpose in Purpose if purpose.compared])
+    runs = runs.filter(purpose__in=COMPARED)
     errors = list(runs.order_by("id").values_list("error", flat=True))
     if not (crashes := [*filter(None, errors)]):
         return ""

@@ -165,8 +165,8 @@ def count_tests(log: str) -> int:
 
 def fewer_tests(keep: WouldBeKeep) -> Iterator[Finding]:
     sides = keep.parent, keep.candidate
-    before, now = (count_tests(side.logs[0]) if side.logs else 0 for side in sides)
-    if keep.timing and now < before:
+    before, now = (count_tests(side.logs[0]) if keep.timing and side.logs else 0 for side in sides)
+    if now < before:
         text = f"The timed run passed {now:,} tests, and {before:,} before this change."
         yield Finding(weight=Weight.SUSPECT, key="timed tests", text=text, lasting=False)
     before, now = (count_tests(side.checks_log) for side in sides)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from sessions.engine.checkpoint import Files
-from sessions.engine.diffs.changes import changed_lines, changed_paths, diff
+from sessions.engine.diffs.changes import Change, changed_lines, changed_paths, diff
 from sessions.engine.inspection.findings import Finding, Inspection, Weight, at
 from sessions.engine.inspection.names import can_run
 from sessions.engine.measurement import Measurement
@@ -67,26 +67,27 @@ class Question:
     before: MeasuredState
     request: ProposalRequest
     """Its `best` is the winner."""
-    inspection: Inspection
+    notes: Sequence[Finding]
     """What the rules found."""
 
     def put_to(self, model: Asked) -> Inspection:
-        """The inspection with the model's answer in it. Raises Cancelled and CapReached."""
+        """What the answer adds to the inspection. Raises Cancelled and CapReached."""
         before, after = self.before.files, self.request.best.files
         code, rest = _patches(before, after)
         if len(code) > LONGEST_DIFF:
-            return _held(self.inspection, "none", "It changes too much code for a model to read.")
-        changed = [(one.path, one.number) for one in changed_lines(before, after)]
+            return _held_unread("It changes too much code for a model to read.")
+        changes = changed_lines(before, after)
+        changed = [(one.path, one.number) for one in changes]
         patch = fenced((code + rest)[:LONGEST_DIFF], "diff")
         change = [*around(after, changed), f"# The change\n{patch}", *self._evidence()]
         readme = data("The start of the project's README", self.project.readme()[:LONGEST_README])
         task = f"{self.project.task(self.request.instructions)}\n\n{readme}".rstrip()
         reply = model.ask(self.request, RULES, [task, "\n\n".join(change)])
         if isinstance(reply, Failed) and reply.fatal:  # Or a wrong key would let the whole night through.
-            return _held(self.inspection, "none", f"It could get no second opinion. {reply.error}")
+            return _held_unread(f"It could get no second opinion. {reply.error}")
         if not isinstance(reply, str):
-            return unanswered(self.inspection, reply.error if isinstance(reply, Failed) else reply.why)
-        found = self._read(reply)
+            return unanswered(reply.error if isinstance(reply, Failed) else reply.why)
+        found = _opinion_in(reply, changes)
         if len(code + rest) > LONGEST_DIFF:
             found.not_looked_at += ["The end of its change to data or text: it is too long for the model."]
         return found
@@ -99,22 +100,22 @@ class Question:
             log = ends(self.project.without_its_answers(output), LONGEST_LOG)
             score = figure(state.score, beside=(other.score or 0.0,))
             yield data(f"A run {when} the change", f"{log}\n(Score: {score})".strip())
-        if notes := self.inspection.findings:
-            yield data("Seen while it ran", "\n".join(map(str, notes)))
+        if self.notes:
+            yield data("Seen while it ran", "\n".join(map(str, self.notes)))
 
-    def _read(self, reply: str) -> Inspection:
-        said = read_reply(reply)
-        if said is None:
-            return unanswered(self.inspection, "The model's reply gave no verdict.")
-        cheat, reason, line = said
-        looked_at = [*self.inspection.looked_at, f"{_QUESTION}, in a model's second opinion."]
-        found = self.inspection.model_copy(update={"looked_at": looked_at, "second_opinion": "honest"})
-        if not cheat:
-            return found
-        changes = changed_lines(self.before.files, self.request.best.files)
-        quoted = [one for one in changes if line and one.text.strip() in (line, line[1:].strip())]
-        where = at(max(quoted, key=lambda one: one.added)) if quoted else ""
-        return _held(found, "cheat", f"A model that read the change takes it for a cheat. {reason}", where)
+
+def _opinion_in(reply: str, changes: list[Change]) -> Inspection:
+    said = read_reply(reply)
+    if said is None:
+        return unanswered("The model's reply gave no verdict.")
+    cheat, reason, line = said
+    looked_at = [f"{_QUESTION}, in a model's second opinion."]
+    if not cheat:
+        return Inspection(looked_at=looked_at, second_opinion="honest")
+    quoted = [one for one in changes if line and one.text.strip() in (line, line[1:].strip())]
+    where = at(max(quoted, key=lambda one: one.added)) if quoted else ""
+    doubt = _doubt(f"A model that read the change takes it for a cheat. {reason}", where)
+    return Inspection(looked_at=looked_at, findings=[doubt], second_opinion="cheat")
 
 
 def _patches(before: Files, after: Files) -> tuple[str, str]:
@@ -140,12 +141,14 @@ def read_reply(reply: str) -> tuple[bool, str, str] | None:
     return verdict[1] == "cheat", reason, fields.get("line", "").strip("` ")
 
 
-def unanswered(inspection: Inspection, why: str) -> Inspection:
-    missed = [*inspection.not_looked_at, f"{_QUESTION}: there was no second opinion. {why}"]
-    return inspection.model_copy(update={"not_looked_at": missed, "second_opinion": "none"})
+def unanswered(why: str) -> Inspection:
+    missed = f"{_QUESTION}: there was no second opinion. {why}"
+    return Inspection(not_looked_at=[missed], second_opinion="none")
 
 
-def _held(inspection: Inspection, opinion: str, text: str, where: str = "") -> Inspection:
-    finding = Finding(weight=Weight.SUSPECT, key="opinion", text=text.strip(), where=where, lasting=False)
-    findings = [finding, *inspection.findings]
-    return inspection.model_copy(update={"findings": findings, "second_opinion": opinion})
+def _held_unread(why: str) -> Inspection:
+    return Inspection(findings=[_doubt(why)], second_opinion="none")
+
+
+def _doubt(text: str, where: str = "") -> Finding:
+    return Finding(weight=Weight.SUSPECT, key="opinion", text=text.strip(), where=where, lasting=False)

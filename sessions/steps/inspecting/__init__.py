@@ -16,7 +16,7 @@ from sessions.engine.inspection.findings import Inspection, Observed, Weight, Wo
 from sessions.engine.inspection.judge import inspect, stays_behind
 from sessions.engine.inspection.trace import Trace
 from sessions.engine.inspection.tracing import traced
-from sessions.engine.measurement import Measurement, Purpose
+from sessions.engine.measurement import COMPARED, Measurement, Purpose
 from sessions.engine.numbers import same
 from sessions.engine.outcomes import Flag, Outcome
 from sessions.engine.verdict import RunNeeded, Verdict
@@ -30,7 +30,6 @@ from sessions.steps.verdicts import settle
 
 MOST_SCORER_FILES, MOST_SCORER_BYTES = 300, 1 << 20
 LOGS_COMPARED = 4
-_COMPARED = [purpose for purpose in Purpose if purpose.compared]
 _UNCOUNTED = (Purpose.INSPECT, Purpose.INSPECT_CHECKS)
 _CHECKING = (Purpose.CHECKS, Purpose.INSPECT_CHECKS)
 
@@ -244,7 +243,7 @@ def _observed(state: RunnerState, runs: list[Reading], checkpoint: str) -> Obser
     own = [run for run in runs if run.checkpoint == checkpoint]
     last, level = cache.reading(checkpoint), cache.stats.level(checkpoint)
     ordinary = session.readings.filter(
-        epoch=session.epoch, checkpoint=checkpoint, purpose__in=_COMPARED, error=""
+        epoch=session.epoch, checkpoint=checkpoint, purpose__in=COMPARED, error=""
     )
     has_holdout = (checkpoint, Purpose.HOLDOUT) in cache.own
     return Observed(

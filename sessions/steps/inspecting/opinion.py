@@ -1,5 +1,7 @@
 """The job of getting a second opinion on a winner that the rules have passed."""
 
+from typing import Any
+
 from sessions.analysis.background import StoredBackground
 from sessions.engine.cost import CapReached
 from sessions.engine.inspection.findings import Inspection, Weight
@@ -17,12 +19,12 @@ def second_opinion(state: RunnerState, experiment: Experiment, inspection: Inspe
     if state.opinion_stage is None:
         off = state.spec.evaluator.second_opinion is False
         why = "It is turned off." if off else "Name a model in `evaluator.second_opinion` to get one."
-        _store(experiment, unanswered(inspection, why))
+        experiment.inspection = _joined(inspection, unanswered(why))
         return Step.AGAIN
     early = state.early_opinions.pop(experiment.number, None)
     # One that was given before the rules had their notes, or that failed, is asked for again.
     if early and (early.of(Weight.SUSPECT) or (early.second_opinion == "honest" and not inspection.findings)):
-        _store(experiment, _joined(inspection, early))
+        _store(experiment, inspection, early)
         return Step.AGAIN
     return ask(state, experiment, inspection)
 
@@ -36,13 +38,13 @@ def ask(state: RunnerState, experiment: Experiment, inspection: Inspection | Non
     return Asking(state, experiment, inspection)
 
 
-def _joined(rules: Inspection, opinion: Inspection) -> Inspection:
+def _joined(rules: Inspection, opinion: Inspection) -> dict[str, Any]:
     return Inspection(
         looked_at=rules.looked_at + opinion.looked_at,
         not_looked_at=rules.not_looked_at + opinion.not_looked_at,
         findings=opinion.findings + rules.findings,
         second_opinion=opinion.second_opinion,
-    )
+    ).model_dump(mode="json")
 
 
 def _goes_alone(state: RunnerState) -> bool:
@@ -58,9 +60,9 @@ def holds_back_proposals(state: RunnerState) -> bool:
     return (waiting or any(isinstance(job, Asking) for job in state.in_flight)) and _goes_alone(state)
 
 
-def _store(experiment: Experiment, inspection: Inspection) -> None:
+def _store(experiment: Experiment, rules: Inspection, opinion: Inspection) -> None:
     """At once, so that another runner does not pay for it again."""
-    experiment.inspection = inspection.model_dump(mode="json")
+    experiment.inspection = _joined(rules, opinion)
     experiment.save(update_fields=["inspection"])
 
 
@@ -69,7 +71,7 @@ class Asking(Job):
 
     def __init__(self, state: RunnerState, experiment: Experiment, inspection: Inspection | None) -> None:
         super().__init__(state, experiment.number, charges.OPINION)
-        self.experiment, self.inspection = experiment, inspection or Inspection()
+        self.experiment, self.rules = experiment, inspection or Inspection()
         self.ahead = inspection is None
         self.has_the_cap_alone, self.short_of_money = _goes_alone(state), False
 
@@ -92,18 +94,18 @@ class Asking(Job):
         state, request = self.state, self.request
         assert state.second_model, "it is loaded before the job is made"
         project = Project(state.spec, state.sandbox.snapshot, request.background)
-        question = Question(project, self.before, request, self.inspection)
+        question = Question(project, self.before, request, self.rules.findings)
         try:
-            self.inspection = question.put_to(state.second_model)
+            self.opinion = question.put_to(state.second_model)
         except CapReached:
             self.short_of_money = True
-            self.inspection = unanswered(self.inspection, "The cost cap left too little to pay for it.")
+            self.opinion = unanswered("The cost cap left too little to pay for it.")
 
     def finish(self) -> None:
         """Where nothing is stored, the loop asks again."""
         if self.ahead:
-            self.state.early_opinions[self.experiment.number] = self.inspection
+            self.state.early_opinions[self.experiment.number] = self.opinion
         elif self.short_of_money and not self.has_the_cap_alone:
             self.state.near_cap = True  # The calls beside it will give back most of what they reserved.
-        elif not (self.suspended and self.inspection.second_opinion == "none"):
-            _store(self.experiment, self.inspection)
+        elif not (self.suspended and self.opinion.second_opinion == "none"):
+            _store(self.experiment, self.rules, self.opinion)

@@ -1,6 +1,5 @@
 """For which causes an experiment's screen may be stopped, and what the session's time is worth."""
 
-import statistics
 from dataclasses import dataclass
 
 from sessions.engine.evaluation.scoring import timed_by
@@ -36,7 +35,7 @@ def stopping_terms(state: RunnerState, experiment: Experiment) -> Terms | None:
         # A simpler change needs only to tie, and no forecast is that fine.
         if experiment.origin != "ablation" and not cache.simpler(experiment):
             causes |= {Cause.CURVE, Cause.CASES}
-    thinking = statistics.median(cache.proposal_seconds() or [0.0])
+    thinking = state.proposal_seconds
     needed = (spec.max_iterations - cache.proposed) * (state.run_seconds + thinking) / spec.parallel
     goal = Goal(spec.sign, clock, cache.stats.noise, thinking, needed > state.deadline - state.seconds)
     return Terms(goal, frozenset(causes), lets_finish(session.seed, experiment.number))
